@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(burnish VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A model optimizer and inference engine")
+
+option(BURNISH_TESTS "Build the tests and micro-benchmarks" OFF)
+option(BURNISH_PYTHON "Build the Python module" OFF)
+option(BURNISH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BURNISH_WERROR "Treat warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# A folder may include only the folders that it names here, and theirs.
+burnish_layer(base)
+burnish_layer(ir USES base)
+burnish_layer(ops USES ir)
+burnish_layer(kernels USES ops)
+burnish_layer(lower USES kernels)
+burnish_layer(runtime USES lower)
+burnish_layer(formats USES ops)
+burnish_layer(passes USES ops)
+burnish_layer(tune USES runtime passes)
+burnish_layer(optimize USES tune formats)
+
+include(cmake/Products.cmake)
+
+if(BURNISH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

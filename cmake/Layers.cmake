@@ -1,0 +1,31 @@
+# burnish_layer(NAME [USES layer...]) builds src/NAME as the static library burnish_layer_NAME.
+#
+# A layer's headers are reached through a link in the build tree that only its users have on their
+# include path, so including against the arrows does not compile. Settings that a single layer
+# needs go in src/NAME/layer.cmake, where ${layer} is its target.
+function(burnish_layer name)
+  cmake_parse_arguments(ARG "" "" USES ${ARGN})
+  set(layer burnish_layer_${name})
+  set(folder ${PROJECT_SOURCE_DIR}/src/${name})
+  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    add_library(${layer} INTERFACE)
+    list(TRANSFORM ARG_USES PREPEND burnish_layer_)
+    target_link_libraries(${layer} INTERFACE ${ARG_USES})
+    file(MAKE_DIRECTORY ${headers})
+    file(CREATE_LINK ${folder} ${headers}/${name} SYMBOLIC)
+    target_include_directories(${layer} INTERFACE ${headers})
+    return()
+  endif()
+  add_library(${layer} STATIC ${sources})
+
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${folder} ${headers}/${name} SYMBOLIC)
+  target_include_directories(${layer} PUBLIC ${headers} ${PROJECT_SOURCE_DIR}/include)
+
+  list(TRANSFORM ARG_USES PREPEND burnish_layer_)
+  target_link_libraries(${layer} PUBLIC ${ARG_USES})
+  include(${folder}/layer.cmake OPTIONAL)
+endfunction()

@@ -1,0 +1,1 @@
+# What users install: the shared libraries, the command and the Python module.

@@ -1,0 +1,160 @@
+#include "base/cpu.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <limits>
+
+#include "base/error.h"
+#include "base/math.h"
+
+namespace burnish {
+namespace {
+
+constexpr std::array<std::string_view, 4> kIsaNames = {"baseline", "neon", "avx2", "avx512"};
+
+#if defined(__x86_64__)
+std::array<unsigned, 4> cpuid(unsigned leaf) {
+  std::array<unsigned, 4> r = {};
+  __get_cpuid(leaf, r.data(), &r[1], &r[2], &r[3]);
+  return r;
+}
+
+void identify(Cpu& cpu) {
+  const auto id = cpuid(0);
+  const std::array<unsigned, 4> vendor = {id[1], id[3], id[2], 0};
+  cpu.vendor = reinterpret_cast<const char*>(vendor.data());
+
+  const unsigned signature = cpuid(1)[0];
+  cpu.family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  cpu.model = (signature >> 4 & 0xf) | (signature >> 12 & 0xf0);
+
+  const std::array brand = {cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004)};
+  const char* text = reinterpret_cast<const char*>(brand.data());
+  cpu.brand.assign(text, strnlen(text, sizeof brand));
+  cpu.brand.erase(cpu.brand.find_last_not_of(' ') + 1).erase(0, cpu.brand.find_first_not_of(' '));
+}
+#else
+void identify(Cpu& cpu) {
+  uint64_t id = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") >> std::hex >> id;
+  cpu.brand = "Arm64";
+  cpu.vendor = "arm";
+  cpu.family = id >> 24 & 0xff;
+  cpu.model = id >> 4 & 0xfff;
+}
+#endif
+
+int64_t cache_bytes(int name, int64_t fallback) {
+  const int64_t bytes = sysconf(name);
+  return bytes > 0 ? bytes : fallback;
+}
+
+// Rounds up: a quota of 1.5 cores keeps two threads busy most of the time.
+int64_t quota_cores() {
+  int64_t cores = std::numeric_limits<int>::max();
+  const auto limit = [&](int64_t quota, int64_t period) {
+    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
+  };
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  limit(quota, period);
+
+  // In version 2, any ancestor of our group may hold the limit.
+  std::string group;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  for (;; group.resize(group.rfind('/'))) {
+    if (std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota >> period) {
+      limit(quota, period);
+    }
+    if (group.empty()) return cores;
+  }
+}
+
+Isa capped_isa(std::string cap) {
+  std::ranges::transform(cap, cap.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto* name = cap.empty() ? &kIsaNames.back() : std::ranges::find(kIsaNames, cap);
+  if (name == kIsaNames.end()) {
+    fail("BURNISH_ISA is '{}'; set it to one of {}", cap, join(kIsaNames, ", "));
+  }
+  std::vector<Isa> isas = supported_isas();
+  std::erase_if(isas, [&](Isa isa) { return static_cast<int>(isa) > name - kIsaNames.begin(); });
+  return isas.back();
+}
+
+}  // namespace
+
+std::string_view to_string(Isa isa) { return kIsaNames[static_cast<int>(isa)]; }
+
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas = {Isa::kBaseline};
+#if defined(__x86_64__)
+  // These built-ins also check that the system saves the registers.
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2")) {
+    return isas;
+  }
+  isas.push_back(Isa::kAvx2);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+    isas.push_back(Isa::kAvx512);
+  }
+#elif defined(__aarch64__)
+  isas.push_back(Isa::kNeon);
+#endif
+  return isas;
+}
+
+Isa active_isa() {
+  static const Isa isa = [] {
+    const char* cap = std::getenv("BURNISH_ISA");
+    return capped_isa(cap ? cap : "");
+  }();
+  return isa;
+}
+
+const Cpu& this_cpu() {
+  static const Cpu cpu = [] {
+    Cpu found;
+    identify(found);
+    found.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+    found.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
+    found.l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 0);
+    return found;
+  }();
+  return cpu;
+}
+
+std::string machine_key() {
+  const Cpu& cpu = this_cpu();
+  return cat("{}-{}-{}-{}k-{}k-{}", cpu.vendor, cpu.family, cpu.model, cpu.l1_bytes >> 10,
+             cpu.l2_bytes >> 10, active_isa());
+}
+
+int usable_cores() {
+  static const int cores = [] {
+    cpu_set_t mask;
+    const int64_t allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
+                                ? CPU_COUNT(&mask)
+                                : sysconf(_SC_NPROCESSORS_ONLN);
+    return static_cast<int>(std::max<int64_t>(1, std::min(allowed, quota_cores())));
+  }();
+  return cores;
+}
+
+}  // namespace burnish

@@ -1,0 +1,53 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/math.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+[[noreturn]] void out_of_memory(size_t bytes) {
+  fail("out of memory: cannot allocate {:.1f} MiB; use smaller inputs", bytes / 1048576.0);
+}
+
+std::shared_ptr<std::byte> allocate_small(size_t bytes) {
+  void* block = nullptr;
+  if (posix_memalign(&block, kAlignment, bytes == 0 ? 1 : bytes) != 0) out_of_memory(bytes);
+  std::memset(block, 0, bytes);
+  return {static_cast<std::byte*>(block), std::free};
+}
+
+std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
+  // The system would grant more than it has, and kill the process when the pages are touched.
+  static const size_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (bytes > physical) out_of_memory(bytes);
+
+  const size_t length = bytes + kHugePage;
+  void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) out_of_memory(bytes);
+  const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(mapping));
+  std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, kHugePage) - address);
+  madvise(start, bytes, MADV_HUGEPAGE);
+  return {start, [=](std::byte*) { munmap(mapping, length); }};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  // The sanitizer watches only the heap.
+  if (bytes < 512 * kHugePage) return allocate_small(bytes);
+#endif
+  return bytes < kHugePage ? allocate_small(bytes) : allocate_huge(bytes);
+}
+
+}  // namespace burnish

@@ -1,0 +1,21 @@
+// Memory for tensors, arenas and packed weights.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace burnish {
+
+// A cache line, which is also the widest vector.
+constexpr size_t kAlignment = 64;
+
+// Zeroed and aligned. Large blocks ask for huge pages, which spares the kernels most TLB misses.
+// Throws Error when the machine cannot provide the block.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+template <class T>
+std::shared_ptr<T> allocate_array(size_t count) {
+  return std::reinterpret_pointer_cast<T>(allocate(count * sizeof(T)));
+}
+
+}  // namespace burnish

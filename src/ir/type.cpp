@@ -1,0 +1,22 @@
+#include "ir/type.h"
+
+#include "base/format.h"
+#include "ir/elements.h"
+
+namespace burnish {
+
+Type type_of(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  Type type = {dtype, to_dims(tensor.shape())};
+  const bool countable = dtype == DType::kInt64 || dtype == DType::kInt32 || dtype == DType::kBool;
+  if (countable && tensor.rank() <= 1 && tensor.size() <= kMaxContents) {
+    type.contents = to_dims(to_ints(tensor));
+  }
+  return type;
+}
+
+std::string to_string(const Type& type) {
+  return type.shape ? cat("{}{}", type.dtype, *type.shape) : cat("{}[...]", type.dtype);
+}
+
+}  // namespace burnish

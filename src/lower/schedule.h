@@ -1,0 +1,56 @@
+// The schedule: how a graph is computed on one kind of machine. Any schedule is safe with any
+// graph, since whatever does not apply is ignored, and the empty one gives the defaults.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/tactic.h"
+
+namespace burnish {
+
+// The best params that were found for one set of input shapes.
+struct TunedShape {
+  std::vector<Shape> inputs;
+  Params params;
+};
+
+struct KernelChoice {
+  std::string tactic;
+  int version = 0;
+  Params packing;
+  // Other shapes borrow from the nearest of these.
+  std::vector<TunedShape> shapes;
+};
+
+struct Schedule {
+  // The names of the lowering steps that are switched off. These hold on any machine.
+  std::set<std::string, std::less<>> disabled;
+
+  // Where the choices were timed: machine_key() and the thread count. Empty and 0 if untuned.
+  std::string machine;
+  int threads = 0;
+  // By kernel_key(), so that nodes which do the same work share a choice.
+  std::map<std::string, KernelChoice, std::less<>> kernels;
+};
+
+// A part of lowering that can be switched off, as a pass can.
+struct LoweringStep {
+  std::string_view name;
+  std::string_view summary;
+};
+
+constexpr LoweringStep kPropagateLayouts = {
+    "propagate_layouts", "keeps tensors channels-last between layers, and transposes lazily"};
+constexpr LoweringStep kFuseEpilogues = {
+    "fuse_epilogues", "applies bias, residual and activation while a result is in registers"};
+constexpr LoweringStep kFastAlgorithms = {
+    "fast_algorithms", "lets convolutions trade multiplications for additions (Winograd)"};
+
+constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFastAlgorithms};
+
+}  // namespace burnish

@@ -1,0 +1,60 @@
+// The operators that lowering makes for the CPU kernels. They never appear in a user's graph or an
+// offline model. All are float32, and each is evaluated through the standard ones that it replaces.
+//
+//   cpu.Conv(x, w, bias?, residual?) {Conv's attributes, activation}
+//       activation(Conv(x, w, bias) + residual). x, the residual and the output are channels-last;
+//       w is in Conv's order.
+//   cpu.Dense(x, w, bias?, residual?) {transposed, activation}
+//       activation(x w + bias + residual). x is [..., K] and w is [K, N], or [N, K] if transposed.
+//   cpu.MaxPool(x), cpu.AveragePool(x) {the standard attributes}
+//       Pooling of a channels-last x.
+//   cpu.Attention(q, k, v, mask?) {scale, q_perm, k_perm, v_perm}
+//       ScaledAttention of Transpose(q, q_perm) and so on, all of rank 4. The result is stored as
+//       [batch, position, head, feature], which is how the next layer wants it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "ir/graph.h"
+#include "ops/op.h"
+
+namespace burnish {
+
+std::span<const Op> lowered_ops();
+
+inline bool is_lowered(std::string_view op) { return op.starts_with("cpu."); }
+
+// A function of one float that a kernel can apply to its results while they are in cache.
+struct Activation {
+  enum Kind : uint8_t {
+    kNone,
+    kClip,       // To [alpha, beta]. Relu is one.
+    kLeakyRelu,  // With slope alpha.
+    kHardSigmoid,
+    kHardSwish,
+    kSigmoid,
+    kSilu,
+    kTanh,
+    kGelu,
+    kGeluTanh,
+  };
+
+  Kind kind = kNone;
+  float alpha = 0;
+  float beta = 0;
+
+  // What `node` applies to its first input, if it is an activation with constant settings.
+  static std::optional<Activation> of(const Graph& graph, const Node& node);
+  // As the attributes of a lowered operator hold it.
+  static Activation read(const Attributes& attributes);
+  void write(Attributes& attributes) const;
+};
+
+// The permutation that moves axis 1 to the end, and the one that moves it back.
+Ints to_channels_last(int rank);
+Ints to_channels_first(int rank);
+
+}  // namespace burnish

@@ -1,0 +1,30 @@
+find_package(GTest REQUIRED)
+
+# burnish_test(FOLDER LIBRARY...) builds tests/FOLDER as one program, test_FOLDER.
+function(burnish_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${folder} ${sources})
+  target_include_directories(test_${folder} PRIVATE .)
+  target_link_libraries(test_${folder} PRIVATE burnish_test_support ${ARGN} GTest::gmock_main)
+  # Test bodies are long and cold: optimizing them costs far more than it saves.
+  target_compile_options(test_${folder} PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND test_${folder})
+endfunction()
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(burnish_test_support STATIC ${support})
+target_include_directories(burnish_test_support PRIVATE .)
+target_link_libraries(burnish_test_support PUBLIC burnish_layer_ops)
+
+burnish_test(base burnish_layer_base)
+burnish_test(ir burnish_layer_ir)
+burnish_test(ops burnish_layer_ops)
+burnish_test(formats burnish_layer_formats)
+burnish_test(passes burnish_layer_passes)
+burnish_test(kernels burnish_layer_kernels)
+burnish_test(runtime burnish_layer_runtime)
+burnish_test(tune burnish_layer_tune)
+burnish_test(optimize burnish_layer_optimize)
