@@ -1,0 +1,9 @@
+// All of the C++ API. Link burnish::burnish for it; a program that only loads and runs models needs
+// just burnish/model.h and burnish::runtime.
+#pragma once
+
+#include "burnish/error.h"
+#include "burnish/model.h"
+#include "burnish/optimize.h"
+#include "burnish/tensor.h"
+#include "burnish/version.h"

@@ -1,0 +1,25 @@
+// The inside of a Model, for the layers that make and examine one.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "burnish/model.h"
+#include "runtime/program.h"
+
+namespace burnish {
+
+class ModelAccess {
+ public:
+  // `sources` are the files that the model was imported from, which save() refuses to replace.
+  static Model make(std::shared_ptr<const Program> program,
+                    const std::vector<std::string>& sources = {});
+  static const std::shared_ptr<const Program>& program(const Model& model);
+};
+
+// The threads that a run may use: `requested`, or `tuned` if that is 0, or all if both are 0; never
+// more than this process has cores. Throws if `requested` is negative.
+int choose_threads(int requested, int tuned = 0);
+
+}  // namespace burnish
