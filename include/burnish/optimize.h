@@ -1,0 +1,115 @@
+// Making a model faster.
+//
+//   auto [model, report] = burnish::optimize("resnet50.onnx");
+//   std::cout << report.to_text();
+//   model.save("resnet50.burnish");
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "burnish/error.h"
+#include "burnish/export.h"
+#include "burnish/model.h"
+#include "burnish/report.h"
+#include "burnish/tensor.h"
+
+namespace burnish {
+
+// Where a model comes from.
+class Source {
+ public:
+  // An ONNX file or an offline model, told apart by their contents.
+  Source(std::string path) : path_(std::move(path)) {}  // NOLINT(google-explicit-constructor)
+  Source(const char* path) : path_(path) {}             // NOLINT(google-explicit-constructor)
+
+  // A serialized ModelProto. The bytes must last for the call that takes the source, and no longer.
+  static Source onnx(std::string_view bytes) {
+    Source source("");
+    source.bytes_ = bytes;
+    return source;
+  }
+
+  const std::string& path() const { return path_; }
+  const std::optional<std::string_view>& bytes() const { return bytes_; }
+
+ private:
+  std::string path_;
+  std::optional<std::string_view> bytes_;
+};
+
+// Only kLossless and kCpu are built so far: a job that asks for another throws UnsupportedError.
+enum class Level : uint8_t { kLossless, kFp16, kInt8 };
+enum class Device : uint8_t { kCpu, kEdge, kGpu };
+
+// "lossless" or "NO_LOSS", "fp16" or "o1", "int8" or "o2", in any letter case. Throws on others.
+BURNISH_API Level parse_level(std::string_view name);
+// "cpu", "edge" or "gpu", in any letter case. Throws on others.
+BURNISH_API Device parse_device(std::string_view name);
+BURNISH_API std::string_view to_string(Level level);
+BURNISH_API std::string_view to_string(Device device);
+
+// A tensor for each of a model's inputs.
+struct Sample {
+  std::vector<Tensor> tensors;
+  // One for each tensor, or none if the tensors are in the model's order.
+  std::vector<std::string> names;
+  // What errors call the sample, such as its file. Optional.
+  std::string label;
+};
+
+// A sample from a .npz, .npy or .pb file, or one from each such file in a folder.
+BURNISH_API std::vector<Sample> read_samples(const std::string& path);
+
+// Called often on the calling thread, many times with the same values. The percentage never falls,
+// and ends at 100. Whatever the callback throws stops the job and reaches the caller.
+using ProgressCallback = std::function<void(int percent, std::string_view phase)>;
+
+struct Options {
+  static constexpr double kDefaultBudget = 20;
+
+  Level level = Level::kLossless;
+  Device device = Device::kCpu;
+  // Names of tensors or nodes at which to cut an ONNX graph. Empty means the model's own.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // Generated when empty. Shapes may differ between samples.
+  std::vector<Sample> test_data;
+  // The relative L2 error allowed in each output. The level decides the default.
+  std::optional<double> max_error;
+  // Seconds of operator tuning. 0 times no candidates, only the result against the baseline.
+  double budget = kDefaultBudget;
+  // 0 means the count that an offline source records, or else every usable core.
+  int threads = 0;
+  // The folder for tuning results that outlive a job. Nothing is stored there yet.
+  std::string bank;
+  // Names from step_names().
+  std::vector<std::string> disabled_passes;
+  ProgressCallback progress;
+};
+
+// The passes and lowering steps, in the order in which they run.
+BURNISH_API std::vector<std::string> step_names();
+
+struct Optimized {
+  Model model;
+  Report report;
+};
+
+// Rewrites and tunes a model, checking each step against the unoptimized graph and undoing any that
+// is wrong or slower. The result does not depend on the source staying as it is.
+BURNISH_API Optimized optimize(const Source& source, const Options& options = {});
+
+// Applies the passes without running or timing anything, so test data is checked but not needed. An
+// offline source keeps its tuning.
+BURNISH_API Model convert(const Source& source, const Options& options = {});
+
+// Describes a model, even one that Burnish cannot run.
+BURNISH_API ModelInfo inspect(const Source& source);
+
+}  // namespace burnish

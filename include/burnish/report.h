@@ -1,0 +1,162 @@
+// What an optimization did, what each step gained, and the proof that the answers held.
+// docs/report.md describes the JSON form.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "burnish/export.h"
+
+namespace burnish {
+
+// Two times from one interleaved race. Times from different races do not compare.
+struct Timing {
+  double before_ms = 0;
+  double after_ms = 0;
+  bool significant = false;  // Whether the difference is beyond noise.
+
+  double speedup() const { return after_ms > 0 ? before_ms / after_ms : 1; }
+};
+
+enum class StepStatus : uint8_t {
+  kEffective,    // Kept, and faster beyond noise.
+  kIneffective,  // Changed nothing, or was kept without a gain to show.
+  kReverted,     // Undone, because it failed, broke the error budget or was slower.
+  kSkipped,      // Not tried.
+};
+
+BURNISH_API std::string_view to_string(StepStatus status);
+
+// A pass, a lowering step, or operator tuning.
+struct StepReport {
+  std::string name;
+  std::string summary;  // What such a step does.
+  StepStatus status = StepStatus::kSkipped;
+  std::string why;
+  int changes = 0;  // That it made, whether or not they were kept.
+  std::optional<Timing> timing;
+};
+
+// An operator for which tuning found something faster than the default, at one set of shapes.
+struct OperatorReport {
+  std::string name;
+  std::string op;
+  std::string shapes;
+  std::string choice;
+  int count = 1;  // How many nodes do this same work.
+  double before_ms = 0;
+  double after_ms = 0;
+};
+
+// The whole model, at one set of input shapes.
+struct ShapeReport {
+  std::string inputs;
+  Timing timing;
+};
+
+struct OutputError {
+  std::string name;
+  // The relative L2 distance from the baseline. Infinite where the two cannot be compared.
+  double error = 0;
+  // Where it was found, unless that is the output as a whole: "part 2 of 3", say.
+  std::string where;
+};
+
+struct Accuracy {
+  double budget = 0;
+  std::vector<OutputError> outputs;
+  // Empty at the lossless level, which lowers no layer's precision.
+  std::vector<std::string> kept_at_higher_precision;
+};
+
+struct Diagnosis {
+  std::string test_data_source;  // "user" or "generated"
+  std::string test_data_info;
+  std::string shape_variation;  // "static" or "dynamic"
+  std::vector<std::string> warnings;
+};
+
+// What a model file holds.
+struct ModelInfo {
+  struct Port {
+    std::string name;
+    std::string type;  // Such as "int64[batch,length]".
+  };
+
+  std::string path;      // Empty for a model in memory.
+  std::string format;    // "onnx" or "burnish"
+  std::string producer;  // Where known.
+  int64_t opset = 0;     // Of an ONNX model.
+  int64_t file_bytes = 0;
+  int64_t weight_bytes = 0;
+  // Every file that the model is read from.
+  std::vector<std::string> files;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  // The number of nodes of each operator.
+  std::map<std::string, int> operators;
+  // A line for each thing that Burnish cannot run.
+  std::vector<std::string> unsupported;
+  // The kind of machine that an offline model was tuned on. Empty if it is untuned.
+  std::string tuned_for;
+
+  int nodes() const {
+    int total = 0;
+    for (const auto& entry : operators) total += entry.second;
+    return total;
+  }
+
+  BURNISH_API std::string to_json() const;
+  BURNISH_API std::string to_text() const;
+};
+
+struct Hardware {
+  std::string cpu;
+  std::string isa;
+  std::string machine;  // Timings carry over between machines that agree on this.
+  int cores = 0;
+  int threads = 0;  // That the times were measured with.
+};
+
+// The job's options, with the defaults filled in.
+struct UserConfig {
+  std::string level;
+  std::string device;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> disabled_passes;
+  std::string bank;
+  double max_error = 0;
+  double budget = 0;
+  int threads = 0;
+};
+
+struct Report {
+  std::vector<StepReport> optimizations;
+  std::vector<OperatorReport> tuned_operators;
+  // From the imported graph on default kernels to the result, summed over `shapes`.
+  Timing overall;
+  std::vector<ShapeReport> shapes;
+  Accuracy accuracy;
+  Diagnosis diagnosis;
+  std::string version;  // Burnish's.
+  std::string compiler;
+  Hardware hardware;
+  UserConfig config;
+  ModelInfo source;
+  int optimized_nodes = 0;
+  int64_t optimized_weight_bytes = 0;
+  double seconds = 0;  // That the job took.
+
+  BURNISH_API std::string to_json() const;
+  // A summary for a terminal, with ANSI colours if asked.
+  BURNISH_API std::string to_text(bool color = false) const;
+  // A page that needs no other file.
+  BURNISH_API std::string to_html() const;
+};
+
+}  // namespace burnish
