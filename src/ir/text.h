@@ -10,7 +10,11 @@
 //   output "other name" = y
 //
 // `_` is an input or output left out, and `#` starts a comment. Floats are written with a point or
-// an exponent, strings in quotes. The types of node outputs are optional when reading.
+// an exponent, strings in quotes, tensors as `{value=float32[1] = [0]}`. A name is quoted unless it
+// is letters, digits, `_` and `.`, and gets a suffix such as `.1` if another value has it.
+//
+// The types of node outputs are optional when reading. `?` is an unknown size, which is also what
+// an expression such as `2*batch` reads as. `float32[...]` has an unknown rank.
 #pragma once
 
 #include <string>
