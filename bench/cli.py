@@ -1,0 +1,121 @@
+"""Races Burnish against ONNX Runtime and OpenVINO: same file, same threads, outputs compared."""
+
+import argparse
+import json
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import burnish
+from bench import BenchError
+from bench.engines import Engine, load_burnish, onnxruntime_variants, openvino_variants
+from bench.flops import count_flops
+from bench.models import TITLES, Case, load_case
+from bench.race import fastest, race
+from bench.scoreboard import BURNISH, Row, Scoreboard, milliseconds
+from burnish._core import peak_gflops
+
+ONNX_RUNTIME = "ONNX Runtime"
+OPENVINO = "OpenVINO"
+QUALIFYING_ROUNDS = 9
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "models",
+        nargs="*",
+        default=list(TITLES),
+        metavar="MODEL",
+        help=f"one of {', '.join(TITLES)} (default: all), or an ONNX file with its inputs "
+        "beside it in an .npz of the same name or in inputs.npz",
+    )
+    threads = min(2, len(os.sched_getaffinity(0)))
+    add("--threads", type=positive, default=threads, help="for each engine (default: %(default)s)")
+    add("--rounds", type=positive, default=31, help="turns of each engine (default: %(default)s)")
+    add("--budget", type=float, metavar="SECONDS", help="of tuning for each model")
+    add("--untuned", action="store_true", help="also race Burnish with no tuning")
+    add("--json", type=Path, metavar="FILE", help="also write every measurement here")
+    options = parser.parse_args(arguments)
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"--json: there is no folder {options.json.parent}")
+    return options
+
+
+def describe_cpu() -> str:
+    """Names the family and model too, since a virtual machine's brand may be just "AMD EPYC"."""
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    info = {key.strip(): value.strip() for key, _, value in lines}
+    if "model name" not in info or "cpu family" not in info:
+        return platform.machine()
+    flags = info.get("flags", "").split()
+    vectors = "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else "no AVX2"
+    return f"{info['model name']} (family {info['cpu family']}, model {info['model']}, {vectors})"
+
+
+def measure_model(case: Case, options: argparse.Namespace) -> Row:
+    rivals = {ONNX_RUNTIME: onnxruntime_variants(case), OPENVINO: openvino_variants()}
+    qualified = {
+        name: fastest(case, variants, options.threads, min(options.rounds, QUALIFYING_ROUNDS))
+        for name, variants in rivals.items()
+    }
+    engines = [Engine(BURNISH, partial(load_burnish, budget=options.budget))]
+    if options.untuned:
+        engines.append(Engine("Untuned", partial(load_burnish, budget=0)))
+    engines += [Engine(name, variant.load) for name, variant in qualified.items()]
+
+    results = race(case, engines, ONNX_RUNTIME, options.threads, options.rounds)
+    chosen = {name: variant.name for name, variant in qualified.items()}
+    return Row(case.title, count_flops(case), results, chosen)
+
+
+def measure(options: argparse.Namespace) -> Scoreboard:
+    cases = [load_case(model) for model in options.models]
+    rows, peak = [], 0.0
+    for number, case in enumerate(cases, start=1):
+        print(f"[{number}/{len(cases)}] {case.title}", file=sys.stderr)
+        row = measure_model(case, options)
+        rows.append(row)
+        for name, result in row.results.items():
+            print(f"  {name:<14}{milliseconds(result.median_seconds):>9}", file=sys.stderr)
+        # The best of several readings: one taken in a slow spell would flatter every share.
+        peak = max(peak, peak_gflops(options.threads))
+
+    versions = {
+        BURNISH: burnish.__version__,
+        ONNX_RUNTIME: version("onnxruntime"),
+        OPENVINO: version("openvino"),
+    }
+    return Scoreboard(
+        describe_cpu(), versions, options.threads, options.rounds, options.budget, peak, rows
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parse(arguments)
+    try:
+        scoreboard = measure(options)
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+    print(scoreboard.to_markdown())
+    if options.json:
+        options.json.write_text(json.dumps(scoreboard.to_dict(), indent=2) + "\n")
+    disagreements = scoreboard.disagreements()
+    for disagreement in disagreements:
+        print(f"error: {disagreement}", file=sys.stderr)
+    return 1 if disagreements else 0

@@ -1,0 +1,111 @@
+"""The contestants, all in fp32.
+
+No one setting is a rival's best on every model: fixing MiniLM's shapes, for one, slows ONNX Runtime
+down. So each rival comes in a few variants, of which the fastest takes part.
+
+An engine's library is imported only inside its loader, and so only in its own process.
+"""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import onnx
+
+from bench.models import Array, Case
+
+# Runs the model once on the case's inputs, and returns the outputs in the model's order.
+Run = Callable[[], list[Array]]
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    load: Callable[[Case, int], Run]  # Takes the number of threads. Must survive pickling.
+
+
+def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
+    """Optimizes the model and runs the offline file, as a deployment would."""
+    import burnish
+
+    optimized, _, _ = burnish.optimize(
+        case.path, test_data=[case.inputs], threads=threads, budget=budget, progress=False
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.burnish")
+        optimized.save(path)
+        model = burnish.load(path, threads=threads)
+    return lambda: list(model.run(case.inputs).values())
+
+
+def load_onnxruntime(case: Case, threads: int, sizes: dict[str, int], small_blocks: bool) -> Run:
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    options.log_severity_level = 3
+    if small_blocks:
+        options.add_session_config_entry("session.dynamic_block_base", "4")
+    for name, size in sizes.items():
+        options.add_free_dimension_override_by_name(name, size)
+    session = ort.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
+    return lambda: list(session.run(None, case.inputs))
+
+
+def onnxruntime_variants(case: Case) -> list[Engine]:
+    shapes: dict[str, dict[str, int]] = {"shapes as saved": {}}
+    if fixed := open_dimensions(case):
+        shapes["shapes fixed"] = fixed
+    return [
+        Engine(f"{shape}, {split}", partial(load_onnxruntime, sizes=sizes, small_blocks=small))
+        for shape, sizes in shapes.items()
+        for split, small in (("default blocks", False), ("dynamic blocks", True))
+    ]
+
+
+def open_dimensions(case: Case) -> dict[str, int]:
+    """The sizes that the case's inputs give to the model's named dimensions."""
+    graph = onnx.load(case.path, load_external_data=False).graph
+    return {
+        dim.dim_param: size
+        for value in graph.input
+        if value.name in case.inputs
+        for dim, size in zip(
+            value.type.tensor_type.shape.dim, case.inputs[value.name].shape, strict=False
+        )
+        if dim.dim_param
+    }
+
+
+def load_openvino(case: Case, threads: int, partitioner: str) -> Run:
+    import openvino as ov
+
+    core = ov.Core()
+    model = core.read_model(case.path)
+    model.reshape({name: ov.PartialShape(array.shape) for name, array in case.inputs.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 wherever the CPU has it.
+        "PERFORMANCE_HINT": "LATENCY",
+        "NUM_STREAMS": "1",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # Or it may take fewer threads than the others.
+        "CPU_DENORMALS_OPTIMIZATION": True,
+        "TBB_PARTITIONER": partitioner,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
+
+
+def openvino_variants() -> list[Engine]:
+    return [
+        Engine(
+            f"{partitioner.lower()} partitioner", partial(load_openvino, partitioner=partitioner)
+        )
+        for partitioner in ("STATIC", "AUTO")
+    ]

@@ -1,0 +1,111 @@
+"""The benchmark's results, as a Markdown table and as JSON."""
+
+import statistics
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from bench.race import Result
+
+BURNISH = "Burnish"
+MAX_ERROR = 1e-4
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    flops: int
+    results: dict[str, Result]  # By engine name.
+    variants: dict[str, str]  # The one that each rival ran.
+
+    def speedups(self) -> dict[str, float]:
+        """How many times faster Burnish is than each other engine."""
+        ours = self.results[BURNISH]
+        return {
+            name: ours.speedup_over(theirs)
+            for name, theirs in self.results.items()
+            if name != BURNISH
+        }
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    cpu: str
+    versions: dict[str, str]
+    threads: int
+    rounds: int
+    budget: float | None
+    peak_gflops: float
+    rows: list[Row]
+
+    def share_of_peak(self, row: Row, engine: str) -> float:
+        return row.flops / row.results[engine].median_seconds / (self.peak_gflops * 1e9)
+
+    def mean_speedups(self) -> dict[str, float]:
+        by_row = [row.speedups() for row in self.rows]
+        return {name: statistics.geometric_mean(row[name] for row in by_row) for name in by_row[0]}
+
+    def disagreements(self) -> list[str]:
+        return [
+            f"{row.title}: the outputs of {name} are off by {result.error:.1e}, "
+            f"where {MAX_ERROR:.0e} is allowed"
+            for row in self.rows
+            for name, result in row.results.items()
+            if result.error > MAX_ERROR
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        document = asdict(self)
+        document["mean_speedups"] = self.mean_speedups()
+        for row, entry in zip(self.rows, document["rows"], strict=True):
+            entry["speedups"] = row.speedups()
+            for name, result in row.results.items():
+                entry["results"][name] |= {
+                    "median_seconds": result.median_seconds,
+                    "share_of_peak": self.share_of_peak(row, name),
+                }
+        return document
+
+    def to_markdown(self) -> str:
+        engines = self.rows[0].results
+        means = self.mean_speedups()
+        header = ["Model", *engines, *(f"vs {name}" for name in means), "Share of peak", "Error"]
+        footer = ["Geometric mean", *[""] * len(engines), *map(ratio, means.values()), "", ""]
+        table = markdown_table([header, *map(self.cells, self.rows), footer])
+        return f"{table}\n\n{self.caption()}"
+
+    def cells(self, row: Row) -> list[str]:
+        return [
+            row.title,
+            *(milliseconds(result.median_seconds) for result in row.results.values()),
+            *map(ratio, row.speedups().values()),
+            f"{self.share_of_peak(row, BURNISH):.0%}",
+            f"{row.results[BURNISH].error:.0e}",
+        ]
+
+    def caption(self) -> str:
+        versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        budget = "default" if self.budget is None else f"{self.budget:g} s"
+        return (
+            f"{self.cpu}; FMA peak {self.peak_gflops:.0f} GFLOP/s. {versions}.\n"
+            f"fp32; threads: {self.threads}; rounds: {self.rounds}; tuning budget: {budget}. "
+            "Above 1x, Burnish is the faster."
+        )
+
+
+def milliseconds(seconds: float) -> str:
+    value = seconds * 1e3
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} ms"
+
+
+def ratio(value: float) -> str:
+    return f"{value:.2f}x"
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    """Pads the cells so that the table also reads well as text: names left, numbers right."""
+    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    rule = ["-" * name_width, *(":".rjust(width, "-") for width in widths)]
+    return "\n".join(
+        f"| {' | '.join([name.ljust(name_width), *map(str.rjust, numbers, widths)])} |"
+        for name, *numbers in [rows[0], rule, *rows[1:]]
+    )
