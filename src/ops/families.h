@@ -1,0 +1,25 @@
+// The tables of operators, one for each file of close relatives. A new file is listed here and in
+// op.cpp.
+#pragma once
+
+#include <span>
+
+#include "ops/op.h"
+
+namespace burnish {
+
+std::span<const Op> arithmetic_ops();
+std::span<const Op> conv_ops();
+std::span<const Op> gather_ops();
+std::span<const Op> generator_ops();
+std::span<const Op> logic_ops();
+std::span<const Op> matmul_ops();
+std::span<const Op> movement_ops();
+std::span<const Op> normalization_ops();
+std::span<const Op> pad_ops();
+std::span<const Op> pool_ops();
+std::span<const Op> reduce_ops();
+std::span<const Op> unary_ops();
+std::span<const Op> view_ops();
+
+}  // namespace burnish

@@ -1,0 +1,128 @@
+// Operators that pick elements by the indices in a tensor. Negative ones count from the end.
+#include "ops/compute.h"
+#include "ops/families.h"
+#include "ops/rules.h"
+
+namespace burnish {
+namespace {
+
+int64_t checked_index(int64_t index, int64_t size) {
+  if (index < -size || index >= size) fail("index {} is out of range for size {}", index, size);
+  return index < 0 ? index + size : index;
+}
+
+// Sets the output's element type, and tells whether there are ranks to go on with.
+bool start_rule(const Inference& in) {
+  expect_dtype(in, 1, Accepts::kIndices);
+  in.outputs[0] = {in[0].dtype};
+  return in[0].shape && in[1].shape;
+}
+
+int gather_axis(const Attributes& attributes, int rank) {
+  return normalize_axis(attributes.get<int64_t>("axis", 0), rank);
+}
+
+void infer_gather(const Inference& in) {
+  if (!start_rule(in)) return;
+  const int axis = gather_axis(in.attributes(), in[0].rank());
+  Dims& shape = in.outputs[0].shape.emplace(*in[0].shape);
+  shape.insert(shape.erase(shape.begin() + axis), in[1].shape->begin(), in[1].shape->end());
+
+  const std::optional<Dims>& all = in[0].contents;
+  const std::optional<Ints> indices = in[1].contents ? to_constants(*in[1].contents) : std::nullopt;
+  if (!all || !indices) return;
+  Dims& contents = in.outputs[0].contents.emplace();
+  for (const int64_t index : *indices)
+    contents.push_back((*all)[checked_index(index, std::ssize(*all))]);
+}
+
+void evaluate_gather(const Evaluation& run) {
+  Tensor& output = run.outputs[0];
+  const AxisSplit data = split_at(run[0].shape(), gather_axis(run.attributes(), run[0].rank()));
+  Ints indices = to_ints(run[1]);
+  for (int64_t& index : indices) index = checked_index(index, data.size);
+  for (int64_t block = 0, written = 0; written < output.size(); ++block) {
+    for (const int64_t index : indices) {
+      copy_elements(run[0], (block * data.size + index) * data.inner, output, written, data.inner);
+      written += data.inner;
+    }
+  }
+}
+
+void infer_gather_elements(const Inference& in) {
+  const bool ranked = start_rule(in);
+  in.outputs[0].shape = in[1].shape;
+  if (!ranked) return;
+  expect_rank(in, 1, in[0].rank());
+  const int axis = gather_axis(in.attributes(), in[0].rank());
+  for (int k = 0; k < in[0].rank(); ++k) {
+    if (k != axis && ((*in[1].shape)[k] - (*in[0].shape)[k] - 1).is_nonnegative()) {
+      fail("the indices {} are larger than the data {} along axis {}", in[1], in[0], k);
+    }
+  }
+}
+
+void evaluate_gather_elements(const Evaluation& run) {
+  const int axis = gather_axis(run.attributes(), run[0].rank());
+  Ints strides = strides_of(run[0].shape());
+  const int64_t stride = std::exchange(strides[axis], 0);
+  const Ints offsets = strided_offsets(run[1].shape(), strides);
+  const Ints indices = to_ints(run[1]);
+  for (int64_t i = 0; i < run[1].size(); ++i) {
+    const int64_t index = checked_index(indices[i], run[0].shape()[axis]);
+    copy_elements(run[0], offsets[i] + index * stride, run.outputs[0], i, 1);
+  }
+}
+
+void infer_gather_nd(const Inference& in) {
+  if (!start_rule(in)) return;
+  const Dims& data = *in[0].shape;
+  const Dims& indices = *in[1].shape;
+  const auto batch = in.attributes().get<int64_t>("batch_dims", 0);
+  if (batch < 0 || batch >= in[0].rank() || batch >= in[1].rank()) {
+    fail("batch_dims {} is out of range for {} and {}", batch, in[0], in[1]);
+  }
+  if (!indices.back().is_constant()) return;
+  const int64_t depth = indices.back().value();
+  if (depth < 1 || depth > in[0].rank() - batch) {
+    fail("an index has {} coordinates, expected 1 to {}", depth, in[0].rank() - batch);
+  }
+  Dims& shape = in.outputs[0].shape.emplace(indices.begin(), indices.end() - 1);
+  for (int64_t k = 0; k < batch; ++k) shape[k] = unify(shape[k], data[k], "the batch sizes");
+  shape.insert(shape.end(), data.begin() + batch + depth, data.end());
+}
+
+void evaluate_gather_nd(const Evaluation& run) {
+  const Shape& shape = run[0].shape();
+  const auto batch = static_cast<int>(run.attributes().get<int64_t>("batch_dims", 0));
+  const auto depth = static_cast<int>(run[1].shape().back());
+  const AxisSplit data = split_at(shape, batch, batch + depth);
+  const Ints indices = to_ints(run[1]);
+  const int64_t count = run[1].size() / depth;
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t block = i / (count / data.outer);
+    for (int k = 0; k < depth; ++k) {
+      block = block * shape[batch + k] + checked_index(indices[i * depth + k], shape[batch + k]);
+    }
+    copy_elements(run[0], block * data.inner, run.outputs[0], i * data.inner, data.inner);
+  }
+}
+
+constexpr Op kOps[] = {
+    {"Gather", {2, 2}, {}, OpKind::kMovement, 0, infer_gather, evaluate_gather, no_flops},
+    {"GatherElements",
+     {2, 2},
+     {},
+     OpKind::kMovement,
+     0,
+     infer_gather_elements,
+     evaluate_gather_elements,
+     no_flops},
+    {"GatherND", {2, 2}, {}, OpKind::kMovement, 0, infer_gather_nd, evaluate_gather_nd, no_flops},
+};
+
+}  // namespace
+
+std::span<const Op> gather_ops() { return kOps; }
+
+}  // namespace burnish

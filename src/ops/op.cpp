@@ -1,0 +1,43 @@
+#include "ops/op.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/families.h"
+#include "ops/lowered.h"
+
+namespace burnish {
+namespace {
+
+std::vector<const Op*> sorted_ops() {
+  std::vector<const Op*> ops;
+  for (const auto family :
+       {arithmetic_ops, conv_ops, gather_ops, generator_ops, logic_ops, lowered_ops, matmul_ops,
+        movement_ops, normalization_ops, pad_ops, pool_ops, reduce_ops, unary_ops, view_ops}) {
+    for (const Op& op : family()) ops.push_back(&op);
+  }
+  std::ranges::sort(ops, {}, &Op::name);
+  return ops;
+}
+
+}  // namespace
+
+std::span<const Op* const> all_ops() {
+  static const std::vector<const Op*> ops = sorted_ops();
+  return ops;
+}
+
+const Op* find_op(std::string_view name) {
+  const auto ops = all_ops();
+  const auto found = std::ranges::lower_bound(ops, name, {}, &Op::name);
+  return found != ops.end() && (*found)->name == name ? *found : nullptr;
+}
+
+const Op& op_of(const Node& node) {
+  const Op* op = find_op(node.op);
+  if (!op) unsupported("the operator {} is not supported", node.op);
+  return *op;
+}
+
+}  // namespace burnish
