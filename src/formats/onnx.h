@@ -22,7 +22,7 @@ struct SourceInfo {
   std::string format;    // "onnx"
   std::string producer;  // Such as "pytorch 2.10".
   int64_t opset = 0;
-  int64_t file_bytes = 0;
+  int64_t file_bytes = 0;  // With external data.
   int64_t weight_bytes = 0;
   // Every file that the model is read from, which no output may replace.
   std::vector<std::string> files;
@@ -42,7 +42,9 @@ struct ImportedModel {
 };
 
 struct ImportOptions {
-  // Names of tensors or nodes at which to cut the graph. Empty means the model's own.
+  // Names of tensors or nodes at which to cut the graph. Empty means the model's own. A node stands
+  // for all its outputs, and "node:1" for one. The model's own inputs stay if they are still
+  // needed.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 };

@@ -17,7 +17,7 @@ struct NamedTensor {
 // the plain form. The tensors own their elements.
 std::vector<NamedTensor> read_tensors(const std::string& path);
 
-// The file appears whole or not at all.
+// The file appears whole or not at all. bfloat16, which NumPy lacks, is written as float32.
 void write_npy(const std::string& path, const Tensor& tensor);
 
 }  // namespace burnish

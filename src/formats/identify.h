@@ -1,0 +1,23 @@
+// Telling what a file is when it is not what it should be, so that the error can name the cure.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace burnish {
+
+struct FileKind {
+  // Completes "the file is ...".
+  std::string_view description;
+  // What to do when a model was expected.
+  std::string_view cure;
+  // A model in a format that Burnish does not read yet.
+  bool is_model = false;
+  // What is left of a failed download or save. The cure then holds whatever was expected.
+  bool is_stand_in = false;
+};
+
+// Looks at the first few kilobytes only. Gives nothing for ONNX, and for what it does not know.
+std::optional<FileKind> identify(std::string_view bytes);
+
+}  // namespace burnish

@@ -1,0 +1,296 @@
+#include "formats/onnx/importer.h"
+
+#include <algorithm>
+#include <exception>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "formats/onnx/declarations.h"
+#include "formats/onnx/nodes.h"
+#include "formats/onnx/selection.h"
+
+namespace burnish::onnx {
+namespace {
+
+// Gathers nodes by what is unsupported about them, in the order in which they are met.
+class Obstacles {
+ public:
+  void add(std::string line) { entries_.push_back({std::move(line)}); }
+
+  void add(const std::string& what, const NodeProto& node) {
+    const auto [position, is_new] = positions_.try_emplace(what, entries_.size());
+    if (is_new) entries_.push_back({what, label_of(node)});
+    ++entries_[position->second].nodes;
+  }
+
+  std::vector<std::string> lines() const {
+    std::vector<std::string> lines;
+    for (const auto& [what, first, nodes] : entries_) {
+      lines.push_back(nodes == 0   ? what
+                      : nodes == 1 ? cat("{} (1 node, '{}')", what, first)
+                                   : cat("{} ({} nodes, first '{}')", what, nodes, first));
+    }
+    return lines;
+  }
+
+ private:
+  struct Entry {
+    std::string what;
+    std::string_view first;
+    int nodes = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, size_t> positions_;
+};
+
+// Errors from shape rules start with the node's name, and those from the importer's steps do not.
+std::string_view without_prefix(std::string_view message, std::string_view prefix) {
+  return message.starts_with(prefix) ? message.substr(prefix.size()) : message;
+}
+
+// Drops the nodes that no output depends on.
+void prune(Graph& graph) {
+  std::vector<int> uses = count_uses(graph);
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::any_of(node->outputs, [&](ValueId id) { return uses[id] > 0; })) {
+      kept.push_back(std::move(*node));
+      continue;
+    }
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) --uses[id];
+    }
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+}
+
+// Tries every node in order. One that fails leaves its outputs without values, and those behind it
+// are then only screened. A failure counts only if the outputs need the node.
+class Importer {
+ public:
+  Importer(const ModelProto& model, TensorReader& tensors, const ImportOptions& options)
+      : model_(model),
+        tensors_(tensors),
+        is_cut_(is_cut(options)),
+        selection_(select_nodes(model.graph, options)),
+        input_types_(model.graph.inputs),
+        inputs_(selection_.inputs.begin(), selection_.inputs.end()) {
+    for (const TensorProto& tensor : model.graph.initializers) initializers_[tensor.name] = &tensor;
+  }
+
+  ImportedModel run() {
+    check_opset();
+    for (const ValueInfoProto& input : model_.graph.inputs) {
+      if (!initializers_.contains(input.name)) declare_input(input);
+    }
+    for (const std::string_view name : selection_.inputs) {
+      if (initializers_.contains(name)) cut_at_initializer(name);
+    }
+    for (const Selection::Step& step : selection_.steps) take(step);
+    for (const std::string_view name : selection_.outputs) add_output(name);
+
+    ImportedModel result;
+    // The list is of more use than an error, which it may well explain.
+    result.info.unsupported = obstacles_.lines();
+    if (!result.info.unsupported.empty()) return result;
+    if (!first_error_.empty()) throw Error(first_error_);
+    result.graph = finish();
+    return result;
+  }
+
+ private:
+  void check_opset() {
+    const int64_t opset = model_.opset;
+    if (opset >= kOldestOpset && opset <= kNewestOpset) return;
+    const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
+    if (opset == 0 && std::ranges::none_of(model_.graph.nodes, is_standard)) return;
+    if (opset == 0) fail("the model names no opset for its operators; export it again");
+    obstacles_.add(
+        cat("opset {} (convert the model to one from {} to {} with "
+            "onnx.version_converter)",
+            opset, kOldestOpset, kNewestOpset));
+  }
+
+  // Runs `step`, which is about the tensor `name`, and notes a failure if that is needed.
+  template <class Step>
+  void attempt(std::string_view role, std::string_view name, const Step& step) {
+    try {
+      step();
+    } catch (const UnsupportedError& error) {
+      if (selection_.needed.contains(name)) {
+        obstacles_.add(cat("{} ({} '{}')", error.what(), role, name));
+      }
+    } catch (const Error& error) {
+      if (selection_.needed.contains(name))
+        note_error(cat("{} '{}': {}", role, name, error.what()));
+    }
+  }
+
+  void note_error(std::string message) {
+    if (first_error_.empty()) first_error_ = std::move(message);
+  }
+
+  void declare_input(const ValueInfoProto& info) {
+    attempt("input", info.name, [&] { bind_input(info.name, input_types_.declared(info)); });
+  }
+
+  void bind_input(std::string_view name, Type type) {
+    values_[name] = graph_.add_value(std::string(name), std::move(type));
+  }
+
+  void cut_at_initializer(std::string_view name) {
+    const TensorProto& tensor = *initializers_.extract(name).mapped();
+    attempt("input", name, [&] {
+      element_count(tensor.dims);  // Throws on impossible sizes.
+      bind_input(name, {element_type(tensor.data_type), to_dims(tensor.dims)});
+    });
+  }
+
+  // Makes a node's output an input. The point may be to leave unsupported nodes behind, and then
+  // the file's word on the type is all there is.
+  void cut_at(std::string_view name) {
+    if (const ValueId id = find(name); id != kNoValue) {
+      return bind_input(name, input_types_.detached(name, graph_[id].type));
+    }
+    for (const auto* infos : {&model_.graph.value_infos, &model_.graph.outputs}) {
+      const auto info = std::ranges::find(*infos, name, &ValueInfoProto::name);
+      if (info != infos->end()) return declare_input(*info);
+    }
+    fail(
+        "the type of '{}' is unknown, so it cannot become an input; add the types to the model "
+        "with onnx.shape_inference",
+        name);
+  }
+
+  // kNoValue if what computes it was not imported. Initializers are read when first asked for.
+  ValueId find(std::string_view name) {
+    if (const auto value = values_.find(name); value != values_.end()) return value->second;
+    const auto initializer = initializers_.find(name);
+    if (initializer == initializers_.end()) return kNoValue;
+    // Reading a bad one again for each of its users would take quadratic time.
+    if (const auto failure = failures_.find(name); failure != failures_.end()) {
+      std::rethrow_exception(failure->second);
+    }
+    try {
+      Tensor value = tensors_.read(*initializer->second);
+      return values_[name] = graph_.add_constant(std::string(name), std::move(value));
+    } catch (const Error&) {
+      failures_[name] = std::current_exception();
+      throw;
+    }
+  }
+
+  void take(const Selection::Step& step) {
+    const NodeProto& proto = *step.node;
+    const size_t nodes_before = graph_.nodes.size();
+    if (!judge(proto, step.is_needed, [&] { convert(proto); })) graph_.nodes.resize(nodes_before);
+    if (step.is_needed) screen_bodies(proto);
+    for (const std::string_view name : proto.outputs) {
+      if (inputs_.contains(name)) cut_at(name);
+    }
+  }
+
+  // Whether `proto` is known and `step` succeeds for it. If not, and it is needed, notes why.
+  template <class Step>
+  bool judge(const NodeProto& proto, bool is_needed, const Step& step) {
+    if (!is_known(proto)) {
+      if (is_needed) obstacles_.add(qualified_op(proto) + function_hint(proto), proto);
+      return false;
+    }
+    const auto prefix = [&] { return cat("{} '{}': ", proto.op_type, label_of(proto)); };
+    try {
+      step();
+      return true;
+    } catch (const InternalError&) {
+      throw;
+    } catch (const UnsupportedError& error) {
+      const std::string_view reason = without_prefix(error.what(), prefix());
+      if (is_needed) obstacles_.add(cat("{}: {}", proto.op_type, reason), proto);
+    } catch (const Error& error) {
+      if (is_needed) note_error(cat("{}{}", prefix(), without_prefix(error.what(), prefix())));
+    }
+    return false;
+  }
+
+  std::string function_hint(const NodeProto& proto) const {
+    const bool is_call = model_.functions.contains({proto.domain, proto.op_type});
+    return is_call ? ": a function of the model's own; expand it with onnx.inliner" : "";
+  }
+
+  void convert(const NodeProto& proto) {
+    if (is_constant(proto)) {
+      Tensor value = constant_value(proto, tensors_);
+      return bind(proto, {graph_.add_constant(std::string(proto.outputs[0]), std::move(value))});
+    }
+    PendingNode node = screen_node(proto, model_.opset, &selection_.needed, tensors_);
+    bool complete = true;
+    for (const std::string_view name : proto.inputs) {
+      node.inputs.push_back(name.empty() ? kNoValue : find(name));
+      complete &= name.empty() || node.inputs.back() != kNoValue;
+    }
+    if (complete) bind(proto, append_screened(graph_, proto, std::move(node)));
+  }
+
+  void bind(const NodeProto& proto, const std::vector<ValueId>& outputs) {
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (!proto.outputs[index].empty()) values_[proto.outputs[index]] = outputs[index];
+    }
+  }
+
+  void screen_bodies(const NodeProto& owner) {
+    for (const GraphProto& body : owner.bodies) {
+      for (const NodeProto& proto : body.nodes) {
+        judge(proto, true, [&] {
+          if (is_constant(proto)) {
+            constant_value(proto, tensors_);
+          } else {
+            screen_node(proto, model_.opset, nullptr, tensors_);
+          }
+        });
+        screen_bodies(proto);
+      }
+    }
+  }
+
+  void add_output(std::string_view name) {
+    attempt("output", name, [&] { graph_.outputs.push_back({std::string(name), find(name)}); });
+  }
+
+  Graph finish() {
+    // An input is without a value only if it is of an unsupported type, and nothing needs it.
+    for (const std::string_view name : selection_.inputs) {
+      if (const ValueId id = find(name); id != kNoValue) graph_.inputs.push_back(id);
+    }
+    for (const Output& output : graph_.outputs) {
+      if (output.value == kNoValue) fail("the output '{}' depends on itself", output.name);
+    }
+    if (is_cut_) prune(graph_);
+    graph_.compact();
+    check_structure(graph_);
+    return std::move(graph_);
+  }
+
+  const ModelProto& model_;
+  TensorReader& tensors_;
+  bool is_cut_;
+  Selection selection_;
+  InputTypes input_types_;
+  std::unordered_set<std::string_view> inputs_;
+  std::unordered_map<std::string_view, const TensorProto*> initializers_;
+  std::unordered_map<std::string_view, ValueId> values_;
+  std::unordered_map<std::string_view, std::exception_ptr> failures_;
+  Graph graph_;
+  Obstacles obstacles_;
+  std::string first_error_;
+};
+
+}  // namespace
+
+ImportedModel import_graph(const ModelProto& model, TensorReader& tensors,
+                           const ImportOptions& options) {
+  return Importer(model, tensors, options).run();
+}
+
+}  // namespace burnish::onnx

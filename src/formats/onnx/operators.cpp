@@ -1,0 +1,285 @@
+#include "formats/onnx/operators.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "formats/onnx/attention.h"
+#include "formats/onnx/tensors.h"
+#include "ir/elements.h"
+#include "ops/axes.h"
+#include "ops/infer.h"
+
+namespace burnish::onnx {
+namespace {
+
+void set_input(Node& node, size_t index, ValueId id) {
+  if (node.has_input(index)) fail("a setting is given both as an attribute and as input {}", index);
+  node.inputs.resize(std::max(node.inputs.size(), index + 1), kNoValue);
+  node.inputs[index] = id;
+}
+
+void ints_to_input(PendingNode& node, Emitter& emit, std::string_view name, size_t index) {
+  if (!node.attributes.has(name)) return;
+  set_input(node, index, emit.ints(name, node.attributes.get<Ints>(name)));
+  node.attributes.erase(name);
+}
+
+void float_to_input(PendingNode& node, Emitter& emit, std::string_view name, size_t index,
+                    float fallback) {
+  const float value = node.attributes.get<float>(name, fallback);
+  set_input(node, index, emit.scalar(name, emit.type(node.input(0)).dtype, value));
+  node.attributes.erase(name);
+}
+
+void axes_to_input(PendingNode& node, Emitter& emit) {
+  // An empty list meant all axes, which for Squeeze an empty input does not.
+  if (node.op == "Squeeze" && node.attributes.get<Ints>("axes", {}).empty()) {
+    node.attributes.erase("axes");
+  }
+  ints_to_input(node, emit, "axes", 1);
+}
+
+void screen_batch_norm(PendingNode& node) {
+  // Before opset 14, asking for the statistics was what switched training on.
+  if (node.attributes.get<int64_t>("training_mode", 0) != 0 || node.outputs.size() > 1) {
+    unsupported("training mode; export the model in evaluation mode");
+  }
+  if (node.attributes.get<int64_t>("spatial", 1) != 1) unsupported("spatial=0");
+  node.attributes.erase("spatial");
+}
+
+void screen_cast(PendingNode& node) {
+  // Both of the other attributes concern 8-bit floats alone.
+  node.attributes = {
+      {"to", static_cast<int64_t>(element_type(node.attributes.get<int64_t>("to")))}};
+}
+
+void upgrade_cast_like(PendingNode& node, Emitter& emit) {
+  const auto to = static_cast<int64_t>(emit.type(node.input(1)).dtype);
+  node.become("Cast", {node.input(0)}, {{"to", to}});
+}
+
+void upgrade_clip(PendingNode& node, Emitter& emit) {
+  if (node.opset >= 11 && node.attributes.empty()) return;
+  float_to_input(node, emit, "min", 1, std::numeric_limits<float>::lowest());
+  float_to_input(node, emit, "max", 2, std::numeric_limits<float>::max());
+}
+
+// The ratio and the seed matter only in training, which the shape rule refuses.
+void screen_dropout(PendingNode& node) {
+  node.keep_first_output("the mask output");
+  node.attributes = {};
+}
+
+void upgrade_gemm(PendingNode& node, Emitter& emit) {
+  const int rank = emit.type(node.input(0)).rank();
+  if (node.opset >= 29 && rank != 2 && rank != -1) unsupported("an input that is no matrix");
+}
+
+// Statistics that nothing reads need not be computed.
+void screen_layer_norm(PendingNode& node) {
+  node.outputs.resize(std::max<size_t>(node.needed_outputs, 1));
+}
+
+void screen_max_pool(PendingNode& node) {
+  node.keep_first_output("the index output");
+  node.attributes.erase("storage_order");
+}
+
+void upgrade_mod(PendingNode& node, Emitter& emit) {
+  if (node.opset >= 28 && is_float(emit.type(node.input(0)).dtype) &&
+      node.attributes.get<int64_t>("fmod", 0) == 0) {
+    unsupported("floats with fmod=0");
+  }
+}
+
+void upgrade_pad(PendingNode& node, Emitter& emit) {
+  ints_to_input(node, emit, "pads", 1);
+  if (node.attributes.has("value")) float_to_input(node, emit, "value", 2, 0);
+}
+
+void upgrade_slice(PendingNode& node, Emitter& emit) {
+  ints_to_input(node, emit, "starts", 1);
+  ints_to_input(node, emit, "ends", 2);
+  ints_to_input(node, emit, "axes", 3);
+}
+
+// Before opset 13, `axis` and all that follow it were taken together.
+void upgrade_softmax(PendingNode& node, Emitter& emit) {
+  if (node.opset >= 13) return;
+  const int64_t axis = node.attributes.get<int64_t>("axis", 1);
+  const ValueId x = node.input(0);
+  const Type type = emit.type(x);
+  const auto only_ones_follow = [&] {
+    return std::all_of(type.shape->begin() + normalize_axis(axis, type.rank()) + 1,
+                       type.shape->end(), [](const Dim& size) { return size == 1; });
+  };
+  if (axis == -1 || (type.shape && only_ones_follow())) {
+    node.attributes.set("axis", axis);
+    return;
+  }
+  const ValueId rows = emit(node.op, {emit("Flatten", {x}, {{"axis", axis}})});
+  node.become("Reshape", {rows, emit("Shape", {x})}, {{"allowzero", int64_t{1}}});
+}
+
+void upgrade_split(PendingNode& node, Emitter& emit) {
+  ints_to_input(node, emit, "split", 1);
+  if (!node.has_input(1) && !node.attributes.has("num_outputs")) {
+    node.attributes.set("num_outputs", std::ssize(node.outputs));
+  }
+}
+
+void upgrade_swish(PendingNode& node, Emitter& emit) {
+  const ValueId x = node.input(0);
+  const float alpha = node.attributes.get<float>("alpha", 1);
+  if (alpha == 1) return node.become("Silu", {x});
+  const ValueId scaled = emit("Mul", {x, emit.scalar("alpha", emit.type(x).dtype, alpha)});
+  node.become("Mul", {x, emit("Sigmoid", {scaled})});
+}
+
+constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
+
+constexpr Operator kOperators[] = {
+    {"Abs"},
+    {"Add"},
+    {"And"},
+    {"ArgMax", "axis keepdims select_last_index"},
+    {"ArgMin", "axis keepdims select_last_index"},
+    {"Attention",
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
+     upgrade_attention, screen_attention},
+    {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+    {"BatchNormalization", "epsilon momentum spatial training_mode", nullptr, screen_batch_norm},
+    {"Cast", "round_mode saturate to", nullptr, screen_cast},
+    {"CastLike", "round_mode saturate", upgrade_cast_like},
+    {"Ceil"},
+    {"Clip", "max min", upgrade_clip},
+    {"Concat", "axis"},
+    {"ConstantOfShape", "value"},
+    {"Conv", "auto_pad dilations group kernel_shape pads strides"},
+    {"Cos"},
+    {"CumSum", "exclusive reverse"},
+    {"Div"},
+    {"Dropout", "ratio seed", nullptr, screen_dropout},
+    {"Equal"},
+    {"Erf"},
+    {"Exp"},
+    {"Expand"},
+    {"Flatten", "axis"},
+    {"Floor"},
+    {"Gather", "axis"},
+    {"GatherElements", "axis"},
+    {"GatherND", "batch_dims"},
+    {"Gelu", "approximate"},
+    {"Gemm", "alpha beta transA transB", upgrade_gemm},
+    {"GlobalAveragePool"},
+    {"GlobalMaxPool"},
+    {"Greater"},
+    {"GreaterOrEqual"},
+    {"HardSigmoid", "alpha beta"},
+    {"HardSwish"},
+    {"Identity"},
+    {"IsInf", "detect_negative detect_positive"},
+    {"IsNaN"},
+    {"LayerNormalization", "axis epsilon stash_type", nullptr, screen_layer_norm},
+    {"LeakyRelu", "alpha"},
+    {"Less"},
+    {"LessOrEqual"},
+    {"Log"},
+    {"LogSoftmax", "axis", upgrade_softmax},
+    {"MatMul"},
+    {"Max"},
+    {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", nullptr,
+     screen_max_pool},
+    {"Min"},
+    {"Mod", "fmod", upgrade_mod},
+    {"Mul"},
+    {"Neg"},
+    {"Not"},
+    {"Or"},
+    {"PRelu"},
+    {"Pad", "mode pads value", upgrade_pad},
+    {"Pow"},
+    {"Range", "stash_type"},
+    {"Reciprocal"},
+    {"ReduceL2", kReduce, axes_to_input},
+    {"ReduceMax", kReduce, axes_to_input},
+    {"ReduceMean", kReduce, axes_to_input},
+    {"ReduceMin", kReduce, axes_to_input},
+    {"ReduceProd", kReduce, axes_to_input},
+    {"ReduceSum", kReduce, axes_to_input},
+    {"Relu"},
+    {"Reshape", "allowzero"},
+    {"Round"},
+    {"Shape", "end start"},
+    {"Sigmoid"},
+    {"Sign"},
+    {"Sin"},
+    {"Size"},
+    {"Slice", "axes ends starts", upgrade_slice},
+    {"Softmax", "axis", upgrade_softmax},
+    {"Softplus"},
+    {"Split", "axis num_outputs split", upgrade_split},
+    {"Sqrt"},
+    {"Squeeze", "axes", axes_to_input},
+    {"Sub"},
+    {"Sum"},
+    {"Swish", "alpha", upgrade_swish},
+    {"Tanh"},
+    {"Tile"},
+    {"Transpose", "perm"},
+    {"Trilu", "upper"},
+    {"Unsqueeze", "axes", axes_to_input},
+    {"Where"},
+    {"Xor"},
+};
+static_assert(std::ranges::is_sorted(kOperators, {}, &Operator::name));
+
+}  // namespace
+
+void PendingNode::become(std::string new_op, std::vector<ValueId> new_inputs,
+                         Attributes new_attributes) {
+  op = std::move(new_op);
+  inputs = std::move(new_inputs);
+  attributes = std::move(new_attributes);
+}
+
+void PendingNode::keep_first_output(std::string_view reason) {
+  if (needed_outputs > 1) unsupported("{}", reason);
+  outputs.resize(1);
+}
+
+Type Emitter::type(ValueId id) const {
+  if (id == kNoValue) fail("a required input is missing");
+  return graph_[id].type;
+}
+
+ValueId Emitter::operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
+  return append_node(graph_, std::move(op), std::move(inputs), std::move(attributes), origins_);
+}
+
+ValueId Emitter::tensor(std::string_view role, Tensor value) {
+  return graph_.add_constant(cat("{}.{}", origins_[0].node, role), std::move(value));
+}
+
+ValueId Emitter::ints(std::string_view role, const Ints& values) {
+  return tensor(role, ints_tensor(values));
+}
+
+ValueId Emitter::scalar(std::string_view role, DType dtype, double value) {
+  return tensor(role, scalar_tensor(dtype, value));
+}
+
+bool Operator::has_attribute(std::string_view attribute) const {
+  return attribute.find(' ') == std::string_view::npos &&
+         cat(" {} ", attributes).find(cat(" {} ", attribute)) != std::string::npos;
+}
+
+const Operator* find_operator(std::string_view name) {
+  const auto* found = std::ranges::lower_bound(kOperators, name, {}, &Operator::name);
+  return found != std::end(kOperators) && found->name == name ? found : nullptr;
+}
+
+}  // namespace burnish::onnx

@@ -1,0 +1,69 @@
+// The ONNX operators that can be imported, and how each is raised to the graph's opset.
+//
+// Nothing passes by default: an operator or an attribute that is not listed here could mean
+// something else than the graph takes it to, so it is reported as unsupported.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace burnish::onnx {
+
+// The opsets whose every change has been compared with the graph's.
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 29;
+
+// A node on its way into the graph. Its outputs are all kNoValue so far: only their number counts.
+struct PendingNode : Node {
+  int64_t opset = 0;
+  // The number of outputs up to the last one that the model's own outputs depend on.
+  size_t needed_outputs = 0;
+
+  // Keeps the outputs and the origins.
+  void become(std::string new_op, std::vector<ValueId> new_inputs, Attributes new_attributes = {});
+  // Throws UnsupportedError with `reason` if any output but the first is needed.
+  void keep_first_output(std::string_view reason);
+};
+
+// Adds what an upgrade needs in front of its node.
+class Emitter {
+ public:
+  Emitter(Graph& graph, const Node& node) : graph_(graph), origins_(node.origins) {}
+
+  // A copy, as adding values moves the graph's.
+  Type type(ValueId id) const;
+  const Tensor* constant(ValueId id) const { return graph_.constant(id); }
+
+  ValueId operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
+  ValueId tensor(std::string_view role, Tensor value);
+  ValueId ints(std::string_view role, const Ints& values);
+  ValueId scalar(std::string_view role, DType dtype, double value);
+
+ private:
+  Graph& graph_;
+  std::vector<Origin> origins_;
+};
+
+// Both steps throw UnsupportedError with a few words on what they cannot take, the same for every
+// node that has the problem.
+struct Operator {
+  std::string_view name;
+  // All that any opset defines, apart by spaces.
+  std::string_view attributes;
+  // Rewrites the node, whose inputs have their types by now.
+  void (*upgrade)(PendingNode&, Emitter&) = nullptr;
+  // Comes first and may not look at inputs, so that it also works behind an unsupported node and
+  // inside subgraphs.
+  void (*screen)(PendingNode&) = nullptr;
+
+  bool has_attribute(std::string_view attribute) const;
+};
+
+// Null if there is none.
+const Operator* find_operator(std::string_view name);
+
+}  // namespace burnish::onnx
