@@ -17,13 +17,13 @@ constexpr size_t kMaxFactors = 16;
 constexpr size_t kMaxDerivedName = 256;
 
 struct Symbol {
-  enum Kind : uint8_t { kNamed, kUnknown, kDerived, kBroadcast };
+  enum Kind : uint8_t { kNamed, kUnknown, kDerived, kMinimum, kBroadcast };
 
   Kind kind = kNamed;
   // Unambiguous, unlike the label: a user's symbol may well be called "n+1".
   std::string key;
   std::string label;
-  std::vector<Dim> operands;  // Of a broadcast.
+  std::vector<Dim> operands;  // Of a minimum or a broadcast.
 
   friend bool operator==(const Symbol& a, const Symbol& b) { return a.key == b.key; }
   friend std::strong_ordering operator<=>(const Symbol& a, const Symbol& b) {
@@ -49,6 +49,12 @@ std::string spell(const Polynomial& polynomial, std::string Symbol::*field) {
     text += join(factors, "*");
   }
   return text.empty() ? "0" : text;
+}
+
+// Whether b - a is at least `margin` for any sizes. A difference that sprawls proves nothing.
+bool exceeds(const Dim& b, const Dim& a, int64_t margin) {
+  const Dim gap = b - a - margin;
+  return gap.is_nonnegative() && gap + margin + a == b;
 }
 
 }  // namespace
@@ -88,7 +94,7 @@ struct Dim::Terms {
     std::ranges::transform(operands, std::back_inserter(keys), key);
     Symbol symbol = {kind, cat("{}({})", function, join(keys, ",")),
                      cat("{}({})", function, join(operands, ","))};
-    if (kind == Symbol::kBroadcast) symbol.operands = std::move(operands);
+    if (kind != Symbol::kDerived) symbol.operands = std::move(operands);
     return symbol.key.size() > kMaxDerivedName ? unknown() : make(std::move(symbol));
   }
 
@@ -102,6 +108,15 @@ struct Dim::Terms {
   static Dims broadcast_operands(const Dim& dim) {
     const Symbol* symbol = lone_symbol(dim);
     return symbol && symbol->kind == Symbol::kBroadcast ? symbol->operands : Dims{dim};
+  }
+
+  // Whether `dim` is min(size, limit) for a positive limit, and so is 1 whenever `size` is.
+  static bool is_capped(const Dim& dim, const Dim& size) {
+    const Symbol* symbol = lone_symbol(dim);
+    if (!symbol || symbol->kind != Symbol::kMinimum) return false;
+    const Dims& pair = symbol->operands;
+    return (pair[0] == size && exceeds(pair[1], 0, 1)) ||
+           (pair[1] == size && exceeds(pair[0], 0, 1));
   }
 };
 
@@ -221,10 +236,9 @@ Dim floor_div(const Dim& a, const Dim& b) {
 
 Dim min(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return std::min(a.value_, b.value_);
-  const Dim gap = b - a;
-  if (gap.is_nonnegative()) return a;
-  if ((gap * -1).is_nonnegative()) return b;
-  return Dim::Terms::derive("min", Dim::Terms::as_set({a, b}));
+  if (a == b || exceeds(b, a, 0)) return a;
+  if (exceeds(a, b, 0)) return b;
+  return Dim::Terms::derive("min", Dim::Terms::as_set({a, b}), Symbol::kMinimum);
 }
 
 Dim max(const Dim& a, const Dim& b) {
@@ -241,6 +255,9 @@ std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
   // The other is then 1 or the same, or the model fails when it is planned.
   if (a.is_constant()) return a;
   if (b.is_constant()) return b;
+  // As when a table of positions, cut to a sentence's length, is added to the sentence.
+  if (Dim::Terms::is_capped(b, a)) return a;
+  if (Dim::Terms::is_capped(a, b)) return b;
   Dims operands = Dim::Terms::broadcast_operands(a);
   std::ranges::copy(Dim::Terms::broadcast_operands(b), std::back_inserter(operands));
   return Dim::Terms::derive("broadcast", Dim::Terms::as_set(operands), Symbol::kBroadcast);
@@ -250,7 +267,8 @@ std::string to_string(const Dim& dim) { return spell(Dim::Terms::of(dim), &Symbo
 
 bool differ(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a != b;
-  return (a - b - 1).is_nonnegative() || (b - a - 1).is_nonnegative();
+  if (a == b) return false;
+  return exceeds(a, b, 1) || exceeds(b, a, 1);
 }
 
 Dim product(const Dims& dims) {

@@ -98,7 +98,6 @@ struct Min {
     return least(a, b);
   }
   static std::optional<Dim> follow(const Dim& a, const Dim& b) {
-    if (!exact_difference(a, b)) return std::nullopt;
     const Dim result = min(a, b);
     const bool sound = result == a || result == b || (a.is_nonnegative() && b.is_nonnegative());
     return sound ? std::optional(result) : std::nullopt;
@@ -111,7 +110,6 @@ struct Max {
     return greatest(a, b);
   }
   static std::optional<Dim> follow(const Dim& a, const Dim& b) {
-    if (!exact_difference(a, b)) return std::nullopt;
     const Dim result = max(a, b);
     const bool sound = result == a || result == b || a.is_nonnegative() || b.is_nonnegative();
     return sound ? std::optional(result) : std::nullopt;

@@ -87,6 +87,7 @@ TEST(ShapeRules, GiveSymbolicSizes) {
       {"_, y = Split(x, <5,7>) {axis=2}", "float32[n,m,7]"},
       {"_, _, y = Split(small) {axis=2, num_outputs=3}", "float32[2,4,1,5]"},
       {"y = Slice(table, <0>, M)", "float32[min(m,512),12]"},
+      {"positions = Slice(table, <0>, M); y = Add(positions, x)", "float32[n,m,12]"},
       {"y = Slice(x, <0>, <9223372036854775807>, <1>)", "float32[n,m,12]"},
       {"y = Slice(x, <-1>, <-9223372036854775807>, <1>, <-1>)", "float32[n,m,12]"},
       {"y = Slice(x, <1>, <9223372036854775807>, <1>)", "float32[n,max(m-1,0),12]"},
