@@ -1,11 +1,12 @@
-#include <vector>
-
 #include "kernels/tactics.h"
 
 namespace burnish {
 
 std::span<const Tactic* const> all_tactics() {
-  static const std::vector<const Tactic*> kTactics = {};
+  static constexpr const Tactic* kTactics[] = {
+      &kActivation, &kUnary,   &kBinary,    &kTyped,  &kCopy,
+      &kGather,     &kSoftmax, &kLayerNorm, &kReduce, &kPool,
+  };
   return kTactics;
 }
 

@@ -81,6 +81,7 @@ BURNISH_LOCKSTEP(abs, hn::Abs)
 BURNISH_LOCKSTEP(sqrt, hn::Sqrt)
 BURNISH_LOCKSTEP(at_least, at_least)
 BURNISH_LOCKSTEP(at_most, at_most)
+BURNISH_LOCKSTEP(maximum, maximum)
 BURNISH_LOCKSTEP(low_bits_as_exponent, low_bits_as_exponent)
 BURNISH_LOCKSTEP(scale_negatives, scale_negatives)
 #undef BURNISH_LOCKSTEP
@@ -93,32 +94,31 @@ HWY_INLINE Vecs<N> splat(float value) {
   return y;
 }
 
-// N adjacent vectors.
+// N adjacent vectors. Only a single one may be partial.
 template <int N>
-HWY_INLINE Vecs<N> load(const float* from) {
+HWY_INLINE Vecs<N> load(const float* from, int count = kLanes) {
   Vecs<N> y;
   BURNISH_UNROLL
-  for (int i = 0; i < N; ++i) y.at[i] = load(from + i * kLanes);
+  for (int i = 0; i < N; ++i) y.at[i] = load(from + i * kLanes, count);
   return y;
 }
 
 template <int N>
-HWY_INLINE void store(const Vecs<N>& x, float* to) {
+HWY_INLINE void store(const Vecs<N>& x, float* to, int count = kLanes) {
   BURNISH_UNROLL
-  for (int i = 0; i < N; ++i) store(x.at[i], to + i * kLanes);
+  for (int i = 0; i < N; ++i) store(x.at[i], to + i * kLanes, count);
 }
 
-// to = function(from) over `size` floats, where `function` takes Vecs of any length.
-template <class Function>
-HWY_INLINE void map_run(const float* from, float* to, int64_t size, const Function& function) {
+// Calls body.template operator()<N>(offset, count) over [0, size): for groups of kGroup whole
+// vectors while they last, and then for single vectors of `count` lanes.
+template <int kGroup, class Body>
+HWY_INLINE void for_each_group(int64_t size, const Body& body) {
   int64_t at = 0;
-  for (; at + kChains * kLanes <= size; at += kChains * kLanes) {
-    store(function(load<kChains>(from + at)), to + at);
+  for (; at + kGroup * kLanes <= size; at += kGroup * kLanes) {
+    body.template operator()<kGroup>(at, kLanes);
   }
-  for (; at < size; at += kLanes) {
-    const int count = static_cast<int>(HWY_MIN(size - at, kLanes));
-    store(function(Vecs<1>{load(from + at, count)}).at[0], to + at, count);
-  }
+  for (; at + kLanes <= size; at += kLanes) body.template operator()<1>(at, kLanes);
+  if (at < size) body.template operator()<1>(at, static_cast<int>(size - at));
 }
 
 }  // namespace burnish::HWY_NAMESPACE

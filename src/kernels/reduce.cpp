@@ -1,0 +1,123 @@
+// Sums, means and maxima over one run of adjacent axes.
+#include <cmath>
+#include <optional>
+
+#include "kernels/plain_kernel.h"
+#include "kernels/simd/reduce.h"
+#include "kernels/tactics.h"
+#include "ops/axes.h"
+
+namespace burnish {
+namespace {
+
+// Nothing if a kept axis lies between reduced ones. Axes of size one count as either.
+std::optional<AxisSplit> split_around(const Shape& shape, const Ints& axes) {
+  AxisSplit split;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    if (!std::ranges::binary_search(axes, static_cast<int64_t>(axis))) {
+      (split.size == 1 ? split.outer : split.inner) *= shape[axis];
+    } else if (split.inner == 1) {
+      split.size *= shape[axis];
+    } else {
+      return std::nullopt;
+    }
+  }
+  return split;
+}
+
+// Reduces each chunk of rows of [outer, size, inner], which gives [outer, chunks, inner].
+class ColumnPass {
+ public:
+  ColumnPass(const Job& job, ReduceFn reduce, AxisSplit split, int64_t chunks, float divisor)
+      : reduce_(reduce),
+        split_(split),
+        chunks_(chunks),
+        divisor_(divisor),
+        team_(job.team(split.outer * split.size * split.inner)) {}
+
+  void run(const float* from, float* to) const {
+    const int64_t strips = ceil_div(split_.inner, kStrip);
+    team_.for_runs(split_.outer * chunks_ * strips, [&](Range units) {
+      for (int64_t unit = units.begin; unit < units.end; ++unit) {
+        const int64_t chunk = unit / strips;
+        const int64_t column = unit % strips * kStrip;
+        const Range rows = share(split_.size, chunks_, chunk % chunks_);
+        reduce_(
+            {.from = from + (chunk / chunks_ * split_.size + rows.begin) * split_.inner + column,
+             .to = to + chunk * split_.inner + column,
+             .rows = rows.size(),
+             .columns = std::min(kStrip, split_.inner - column),
+             .stride = split_.inner,
+             .divisor = divisor_});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kStrip = 64;
+
+  ReduceFn reduce_;
+  AxisSplit split_;
+  int64_t chunks_;
+  float divisor_;
+  Team team_;
+};
+
+// Many rows are reduced in two passes. That lets each thread read the rows that it has just
+// written, and keeps sums accurate. The chunks follow from the shape alone, so the result does too.
+Step plan_columns(const Job& job, ReduceFn reduce, AxisSplit split, float divisor) {
+  constexpr int64_t kLeastChunk = 32;
+  if (split.size < 2 * kLeastChunk) {
+    return {[pass = ColumnPass(job, reduce, split, 1, divisor)](const Buffers& buffers) {
+      pass.run(buffers.input(0), buffers.output());
+    }};
+  }
+  const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(split.size)));
+  const int64_t chunks = split.size / std::max(kLeastChunk, root / 2);
+  const ColumnPass first(job, reduce, split, chunks, 1);
+  const ColumnPass second(job, reduce, {split.outer, chunks, split.inner}, 1, divisor);
+  const auto run = [first, second](const Buffers& buffers) {
+    auto* partial = reinterpret_cast<float*>(buffers.scratch);
+    first.run(buffers.input(0), partial);
+    second.run(partial, buffers.output());
+  };
+  return {run, split.outer * chunks * split.inner * sizeof(float)};
+}
+
+Step plan_rows(const Job& job, ReduceFn reduce, AxisSplit split, float divisor) {
+  return {[=, team = job.team(split.outer * split.size)](const Buffers& buffers) {
+    team.for_runs(split.outer, [&](Range rows) {
+      reduce({.from = buffers.input(0) + rows.begin * split.size,
+              .to = buffers.output() + rows.begin,
+              .rows = rows.size(),
+              .columns = split.size,
+              .stride = split.size,
+              .divisor = divisor});
+    });
+  }};
+}
+
+bool fits_reduce(const Site& site) {
+  return is_float_op(site, {"ReduceMean", "ReduceSum", "ReduceMax"});
+}
+
+Step plan_reduce(const Job& job) {
+  const Shape& shape = job.input(0).shape;
+  const std::optional<AxisSplit> split = split_around(
+      shape, reduce_axes(job.attributes(), job.known(1), static_cast<int>(shape.size())));
+  if (!split) return {};
+
+  const Reduction reduction = job.op() == "ReduceMax" ? Reduction::kMax : Reduction::kSum;
+  const float divisor = job.op() == "ReduceMean" ? static_cast<float>(split->size) : 1;
+  if (split->inner == 1) {
+    return plan_rows(job, reduce_rows_fn(job.site.isa, reduction), *split, divisor);
+  }
+  return plan_columns(job, reduce_columns_fn(job.site.isa, reduction), *split, divisor);
+}
+
+}  // namespace
+
+const Tactic kReduce = plain_tactic<fits_reduce, plan_reduce>("reduce");
+
+}  // namespace burnish
