@@ -19,12 +19,22 @@ add_library(burnish_test_support STATIC ${support})
 target_include_directories(burnish_test_support PRIVATE .)
 target_link_libraries(burnish_test_support PUBLIC burnish_layer_ops)
 
+# The kernels' tests and micro-benchmarks expand from the same cases.
+file(GLOB cases CONFIGURE_DEPENDS kernels/cases/*.cpp)
+add_library(burnish_kernel_cases STATIC ${cases})
+target_include_directories(burnish_kernel_cases PUBLIC . kernels)
+target_link_libraries(burnish_kernel_cases PUBLIC burnish_test_support burnish_layer_kernels)
+
+find_package(benchmark REQUIRED)
+add_executable(bench_kernels ${PROJECT_SOURCE_DIR}/bench/kernels.cpp)
+target_link_libraries(bench_kernels PRIVATE burnish_kernel_cases benchmark::benchmark)
+
 burnish_test(base burnish_layer_base)
 burnish_test(ir burnish_layer_ir)
 burnish_test(ops burnish_layer_ops)
 burnish_test(formats burnish_layer_formats)
 burnish_test(passes burnish_layer_passes)
-burnish_test(kernels burnish_layer_kernels)
+burnish_test(kernels burnish_kernel_cases)
 burnish_test(runtime burnish_layer_runtime)
 burnish_test(tune burnish_layer_tune)
 burnish_test(optimize burnish_layer_optimize)
