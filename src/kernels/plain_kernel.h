@@ -39,8 +39,9 @@ struct Job {
   const Attributes& attributes() const { return site.attributes(); }
   const Operand& input(size_t index) const { return workload.inputs[index]; }
   const Operand& output(size_t index = 0) const { return workload.outputs[index]; }
-  // Null where the input is left out.
+  // Null where the input is left out, or its elements are not known yet.
   const Tensor* known(size_t index) const {
+    if (const Tensor* constant = site.constant(index)) return constant;
     return site.node.has_input(index) ? input(index).known : nullptr;
   }
 

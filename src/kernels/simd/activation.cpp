@@ -24,43 +24,8 @@ HWY_INLINE Vecs<N> apply(const Vecs<N>& x, float alpha, float beta) {
   if constexpr (kKind == Activation::kGeluTanh) return gelu_tanh(x);
 }
 
-// Walks a block's whole vectors row by row. A matmul tile's rows are too short to fill the chains,
-// so a group of vectors has to reach across them.
-class Cursor {
- public:
-  Cursor(int64_t width, int64_t stride) : row_end_(width), gap_(stride - width), stride_(stride) {}
-
-  HWY_INLINE int64_t next() {
-    const int64_t current = at_;
-    at_ += kLanes;
-    if (at_ == row_end_) {
-      at_ += gap_;
-      row_end_ += stride_;
-    }
-    return current;
-  }
-
- private:
-  int64_t at_ = 0;
-  int64_t row_end_;
-  int64_t gap_;
-  int64_t stride_;
-};
-
-template <Activation::Kind kKind, int N>
-HWY_INLINE void activate_next(Cursor& cursor, const float* from, float* to, float alpha,
-                              float beta) {
-  int64_t at[N];
-  Vecs<N> x;
-  BURNISH_UNROLL
-  for (int i = 0; i < N; ++i) {
-    at[i] = cursor.next();
-    x.at[i] = load(from + at[i]);
-  }
-  const Vecs<N> y = apply<kKind>(x, alpha, beta);
-  BURNISH_UNROLL
-  for (int i = 0; i < N; ++i) store(y.at[i], to + at[i]);
-}
+// A matmul tile's rows are too short to fill the chains, so this many go down it side by side.
+constexpr int kRowsAtOnce = kRegisters == 32 ? 4 : 3;
 
 template <Activation::Kind kKind>
 void activate(const Activation& activation, const float* from, float* to, int64_t rows,
@@ -71,20 +36,24 @@ void activate(const Activation& activation, const float* from, float* to, int64_
     columns *= rows;
     rows = 1;
   }
-  const int tail = static_cast<int>(columns % kLanes);
-  const int64_t width = columns - tail;
 
-  Cursor cursor(width, stride);
-  int64_t left = rows * (width / kLanes);
-  for (; left >= kChains; left -= kChains) {
-    activate_next<kKind, kChains>(cursor, from, to, alpha, beta);
+  int64_t row = 0;
+  for (; row + kRowsAtOnce <= rows; row += kRowsAtOnce) {
+    for_each_vector(columns, [&](int64_t column, int count) BURNISH_LAMBDA {
+      const int64_t at = row * stride + column;
+      Vecs<kRowsAtOnce> x;
+      BURNISH_UNROLL
+      for (int i = 0; i < kRowsAtOnce; ++i) x.at[i] = load(from + at + i * stride, count);
+      const Vecs<kRowsAtOnce> y = apply<kKind>(x, alpha, beta);
+      BURNISH_UNROLL
+      for (int i = 0; i < kRowsAtOnce; ++i) store(y.at[i], to + at + i * stride, count);
+    });
   }
-  for (; left > 0; --left) activate_next<kKind, 1>(cursor, from, to, alpha, beta);
-
-  if (tail == 0) return;
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t at = row * stride + width;
-    store(apply<kKind>(Vecs<1>{load(from + at, tail)}, alpha, beta).at[0], to + at, tail);
+  for (; row < rows; ++row) {
+    for_each_group<kChains>(columns, [&]<int N>(int64_t column, int count) BURNISH_LAMBDA {
+      const int64_t at = row * stride + column;
+      store(apply<kKind>(load<N>(from + at, count), alpha, beta), to + at, count);
+    });
   }
 }
 

@@ -36,6 +36,8 @@ void add_unary(Cases& cases, Random& random) {
                                "float32[] = [1]", "float32[] = [-1]"}) {
     add(cat("const e: {}\ny = Pow(x, e)", exponent), kClose, extremes());
   }
+  cases.push_back({.text = bounds + input("x", {5}) + "y = Pow(x, high)", .declined = true});
+  cases.push_back({.text = bounds + input("x", {5}) + "y = Pow(x, a)", .declined = true});
   for (const int64_t size : tail_sizes()) {
     cases.push_back({input("x", {size}) + "y = Relu(x)"});
     cases.push_back({input("x", {size}) + "y = Neg(x)"});
