@@ -18,7 +18,7 @@ constexpr int64_t kTranscendentalCost = 4;
 
 // A step that calls body(buffers, elements) for runs of whole cache lines.
 template <class Body>
-Step flat_step(const Job& job, int64_t cost, Body body) {
+Step flat_step(const KernelJob& job, int64_t cost, Body body) {
   constexpr int64_t kLine = 16;
   const int64_t size = element_count(job.output().shape);
   return {[body, size, team = job.team(size * cost)](const Buffers& buffers) {
@@ -39,7 +39,7 @@ bool fits_activation(const Site& site) {
          site.input(0).dtype == DType::kFloat32;
 }
 
-Step plan_clip_to_inputs(const Job& job) {
+Step plan_clip_to_inputs(const KernelJob& job) {
   const ActivateFn clip = activate_fn(job.site.isa, Activation::kClip);
   return flat_step(job, 1, [clip](const Buffers& buffers, Range run) {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -49,7 +49,7 @@ Step plan_clip_to_inputs(const Job& job) {
   });
 }
 
-Step plan_activation(const Job& job) {
+Step plan_activation(const KernelJob& job) {
   const std::optional<Activation> activation = Activation::of(job.site.graph, job.site.node);
   if (!activation) return plan_clip_to_inputs(job);
   const ActivateFn activate = activate_fn(job.site.isa, activation->kind);
@@ -74,14 +74,14 @@ bool fits_unary(const Site& site) {
          site.input(0).dtype == DType::kFloat32;
 }
 
-std::optional<Unary> unary_of(const Job& job) {
+std::optional<Unary> unary_of(const KernelJob& job) {
   if (job.op() != "Pow") return look_up(kUnaryOps, job.op());
   const Tensor* exponent = job.known(1);
   if (!exponent || exponent->size() != 1) return std::nullopt;
   return look_up(kPowers, to_doubles(*exponent)[0]);
 }
 
-Step plan_unary(const Job& job) {
+Step plan_unary(const KernelJob& job) {
   const std::optional<Unary> function = unary_of(job);
   if (!function) return {};
   const int64_t cost = function == Unary::kExp || function == Unary::kErf ? kTranscendentalCost : 1;
@@ -101,7 +101,7 @@ bool fits_binary(const Site& site) {
          site.input(0).dtype == DType::kFloat32;
 }
 
-Step plan_binary(const Job& job) {
+Step plan_binary(const KernelJob& job) {
   const Nest nest = Nest::broadcasting(job.workload);
   const Nest::Offsets& steps = nest.columns().strides;
   const Repeated repeated = steps[1] == 0   ? Repeated::kFirst

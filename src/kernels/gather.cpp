@@ -40,12 +40,12 @@ struct Gathering {
   std::function<void(const Indices&, int64_t* offsets)> find_offsets;
 };
 
-int axis_of(const Job& job) {
+int axis_of(const KernelJob& job) {
   return normalize_axis(job.attributes().get<int64_t>("axis", 0),
                         static_cast<int>(job.input(0).shape.size()));
 }
 
-Gathering gather(const Job& job) {
+Gathering gather(const KernelJob& job) {
   const AxisSplit data = split_at(job.input(0).shape, axis_of(job));
   const int64_t count = element_count(job.input(1).shape);
   return {data.outer, data.size * data.inner, count, data.inner,
@@ -56,7 +56,7 @@ Gathering gather(const Job& job) {
           }};
 }
 
-Gathering gather_elements(const Job& job) {
+Gathering gather_elements(const KernelJob& job) {
   const int axis = axis_of(job);
   const int64_t size = job.input(0).shape[axis];
   Ints strides = strides_of(job.input(0).shape);
@@ -76,7 +76,7 @@ Gathering gather_elements(const Job& job) {
           }};
 }
 
-Gathering gather_nd(const Job& job) {
+Gathering gather_nd(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
   const int first = static_cast<int>(job.attributes().get<int64_t>("batch_dims", 0));
   const int depth = static_cast<int>(job.input(1).shape.back());
@@ -122,12 +122,12 @@ void copy_slices(const Gathering& plan, const int64_t* offsets, const Buffers& b
   }
 }
 
-constexpr std::pair<std::string_view, Gathering (*)(const Job&)> kGatherers[] = {
+constexpr std::pair<std::string_view, Gathering (*)(const KernelJob&)> kGatherers[] = {
     {"Gather", gather}, {"GatherElements", gather_elements}, {"GatherND", gather_nd}};
 
 bool fits_gather(const Site& site) { return look_up(kGatherers, site.node.op).has_value(); }
 
-Step plan_gather(const Job& job) {
+Step plan_gather(const KernelJob& job) {
   constexpr int64_t kCostOfSlice = 16;
   const Gathering plan = (*look_up(kGatherers, job.op()))(job);
   const int64_t total = element_count(job.output().shape);

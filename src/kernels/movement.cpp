@@ -32,11 +32,11 @@ View shifted(View view, int axis, int64_t position) {
 
 int rank_of(const Operand& operand) { return static_cast<int>(operand.shape.size()); }
 
-Moves fill_output_from(const Job& job, View from) {
+Moves fill_output_from(const KernelJob& job, View from) {
   return {{job.output().shape, std::move(from), dense(job.output().shape)}};
 }
 
-Moves transpose_moves(const Job& job) {
+Moves transpose_moves(const KernelJob& job) {
   const Ints strides = strides_of(job.input(0).shape);
   View from;
   for (const int64_t axis : transpose_perm(job.attributes(), rank_of(job.input(0)))) {
@@ -45,7 +45,7 @@ Moves transpose_moves(const Job& job) {
   return fill_output_from(job, from);
 }
 
-Moves slice_moves(const Job& job) {
+Moves slice_moves(const KernelJob& job) {
   std::vector<const Tensor*> inputs;
   for (size_t i = 0; i < job.workload.inputs.size(); ++i) inputs.push_back(job.known(i));
   const std::vector<SliceAxis> slices = slice_axes(job.input(0).shape, inputs);
@@ -57,11 +57,11 @@ Moves slice_moves(const Job& job) {
   return fill_output_from(job, from);
 }
 
-Moves expand_moves(const Job& job) {
+Moves expand_moves(const KernelJob& job) {
   return fill_output_from(job, {broadcast_strides(job.input(0).shape, job.output().shape)});
 }
 
-Moves split_moves(const Job& job) {
+Moves split_moves(const KernelJob& job) {
   const int axis = normalize_axis(job.attributes().get<int64_t>("axis", 0), rank_of(job.input(0)));
   Moves moves;
   View from = dense(job.input(0).shape);
@@ -73,7 +73,7 @@ Moves split_moves(const Job& job) {
   return moves;
 }
 
-Moves concat_moves(const Job& job) {
+Moves concat_moves(const KernelJob& job) {
   const int axis = normalize_axis(job.attributes().get<int64_t>("axis"), rank_of(job.output()));
   Moves moves;
   View to = dense(job.output().shape);
@@ -86,7 +86,7 @@ Moves concat_moves(const Job& job) {
 }
 
 // Peels the borders off the output axis by axis, and copies the input into what is left.
-Moves pad_moves(const Job& job) {
+Moves pad_moves(const KernelJob& job) {
   constexpr size_t kValueInput = 2;
   const int rank = rank_of(job.input(0));
   const Ints pads = pad_amounts(*job.known(1), job.known(3), rank);
@@ -112,7 +112,7 @@ Moves pad_moves(const Job& job) {
   return moves;
 }
 
-using Mover = Moves (*)(const Job&);
+using Mover = Moves (*)(const KernelJob&);
 
 constexpr std::pair<std::string_view, Mover> kMovers[] = {
     {"Transpose", transpose_moves}, {"Slice", slice_moves},   {"Expand", expand_moves},
@@ -126,7 +126,7 @@ bool fits_copy(const Site& site) {
   return look_up(kMovers, site.node.op) && std::ranges::count(site.node.outputs, kNoValue) == 0;
 }
 
-Step plan_copy(const Job& job) {
+Step plan_copy(const KernelJob& job) {
   struct Copy {
     StridedCopy elements;
     size_t input;

@@ -12,14 +12,14 @@ namespace {
 constexpr int64_t kSoftmaxCost = 6;
 constexpr int64_t kLayerNormCost = 3;
 
-int axis_of(const Job& job) {
+int axis_of(const KernelJob& job) {
   return normalize_axis(job.attributes().get<int64_t>("axis", -1),
                         static_cast<int>(job.input(0).shape.size()));
 }
 
 bool fits_softmax(const Site& site) { return is_float_op(site, {"Softmax"}); }
 
-Step plan_softmax(const Job& job) {
+Step plan_softmax(const KernelJob& job) {
   const AxisSplit split = split_at(job.input(0).shape, axis_of(job));
   const Team team = job.team(split.outer * split.size * split.inner * kSoftmaxCost);
   if (split.inner == 1) {
@@ -57,7 +57,7 @@ bool is_one_row(const Shape& operand, const Shape& input, int axis) {
   return element_count(operand) == size;
 }
 
-Step plan_layer_norm(const Job& job) {
+Step plan_layer_norm(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
   const int axis = axis_of(job);
   if (!is_one_row(job.input(1).shape, shape, axis)) return {};

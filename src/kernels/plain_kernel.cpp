@@ -28,7 +28,7 @@ class PlainKernel : public Kernel {
 
 }  // namespace
 
-Team Job::team(int64_t work) const {
+Team KernelJob::team(int64_t work) const {
   const int64_t grains = work / grain;
   const int threads = static_cast<int>(std::clamp<int64_t>(grains, 1, workload.threads));
   if (threads == 1) return {};

@@ -29,7 +29,7 @@ struct Team {
   }
 };
 
-struct Job {
+struct KernelJob {
   const Site& site;
   const Workload& workload;
   // The least work that pays for another thread.
@@ -49,7 +49,7 @@ struct Job {
   Team team(int64_t work) const;
 };
 
-using Planner = Step (*)(const Job&);
+using Planner = Step (*)(const KernelJob&);
 
 std::unique_ptr<Kernel> make_plain_kernel(const Site& site, Planner planner);
 

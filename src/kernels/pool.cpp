@@ -68,7 +68,7 @@ struct Pooling {
 
 bool fits_pool(const Site& site) { return is_float_op(site, {"cpu.MaxPool", "cpu.AveragePool"}); }
 
-Step plan_pool(const Job& job) {
+Step plan_pool(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
   Window window = resolve_window(job.attributes(), {shape.begin() + 1, shape.end() - 1},
                                  job.attributes().get<Ints>("kernel_shape"));

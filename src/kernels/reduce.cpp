@@ -29,7 +29,7 @@ std::optional<AxisSplit> split_around(const Shape& shape, const Ints& axes) {
 // Reduces each chunk of rows of [outer, size, inner], which gives [outer, chunks, inner].
 class ColumnPass {
  public:
-  ColumnPass(const Job& job, ReduceFn reduce, AxisSplit split, int64_t chunks, float divisor)
+  ColumnPass(const KernelJob& job, ReduceFn reduce, AxisSplit split, int64_t chunks, float divisor)
       : reduce_(reduce),
         split_(split),
         chunks_(chunks),
@@ -66,7 +66,7 @@ class ColumnPass {
 
 // Many rows are reduced in two passes. That lets each thread read the rows that it has just
 // written, and keeps sums accurate. The chunks follow from the shape alone, so the result does too.
-Step plan_columns(const Job& job, ReduceFn reduce, AxisSplit split, float divisor) {
+Step plan_columns(const KernelJob& job, ReduceFn reduce, AxisSplit split, float divisor) {
   constexpr int64_t kLeastChunk = 32;
   if (split.size < 2 * kLeastChunk) {
     return {[pass = ColumnPass(job, reduce, split, 1, divisor)](const Buffers& buffers) {
@@ -85,7 +85,7 @@ Step plan_columns(const Job& job, ReduceFn reduce, AxisSplit split, float diviso
   return {run, split.outer * chunks * split.inner * sizeof(float)};
 }
 
-Step plan_rows(const Job& job, ReduceFn reduce, AxisSplit split, float divisor) {
+Step plan_rows(const KernelJob& job, ReduceFn reduce, AxisSplit split, float divisor) {
   return {[=, team = job.team(split.outer * split.size)](const Buffers& buffers) {
     team.for_runs(split.outer, [&](Range rows) {
       reduce({.from = buffers.input(0) + rows.begin * split.size,
@@ -102,7 +102,7 @@ bool fits_reduce(const Site& site) {
   return is_float_op(site, {"ReduceMean", "ReduceSum", "ReduceMax"});
 }
 
-Step plan_reduce(const Job& job) {
+Step plan_reduce(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
   const std::optional<AxisSplit> split = split_around(
       shape, reduce_axes(job.attributes(), job.known(1), static_cast<int>(shape.size())));

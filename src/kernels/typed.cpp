@@ -142,7 +142,7 @@ Loop loop_of(const Site& site) {
 
 class TypedStep {
  public:
-  explicit TypedStep(const Job& job)
+  explicit TypedStep(const KernelJob& job)
       : loop_(loop_of(job.site)),
         nest_(Nest::broadcasting(job.workload)),
         team_(job.team(2 * nest_.size())) {
@@ -190,7 +190,7 @@ class TypedStep {
 };
 
 bool fits_typed(const Site& site) { return loop_of(site) != nullptr; }
-Step plan_typed(const Job& job) { return {TypedStep(job)}; }
+Step plan_typed(const KernelJob& job) { return {TypedStep(job)}; }
 
 }  // namespace
 

@@ -86,12 +86,10 @@ std::string random_pad(Random& random) {
 // Its indices run from -2 to 1, so the axes that they pick from need two positions.
 Case gather(std::string_view node, const Shape& data, DType dtype, const Shape& indices,
             DType index_type) {
-  return {cat("{}{}{}x = Cast(real) {{to={}}}\n{}{}y = {}", input("real", data),
-              input("wide", indices, index_type),
-              cat("const low: {0}[] = [-2]\nconst high: {0}[] = [1]\n", index_type),
-              static_cast<int>(dtype), cat("const step: {}[] = [600]\n", index_type),
-              "few = Div(wide, step)\ni = Clip(few, low, high)\n", node),
-          kDistinct};
+  std::string text = input("x", data, dtype) + input("wide", indices, index_type);
+  text += cat("const step: {0}[] = [600]\nconst low: {0}[] = [-2]\nconst high: {0}[] = [1]\n",
+              index_type);
+  return {cat("{}few = Div(wide, step)\ni = Clip(few, low, high)\ny = {}", text, node), kDistinct};
 }
 
 void add_gathers(Cases& cases, Random& random) {
