@@ -1,0 +1,63 @@
+// Computes ahead of time what depends on no input, unless the model would grow.
+//
+//   const w: float32[64,32]
+//   t = Transpose(w)            =>   const t: float32[32,64]
+//   y = MatMul(x, t)                 y = MatMul(x, t)
+#include <algorithm>
+#include <map>
+
+#include "passes/constants.h"
+#include "passes/passes.h"
+
+namespace burnish {
+namespace {
+
+struct Footprint {
+  int64_t elements = 0;
+  int64_t bytes = 0;
+
+  void add(DType dtype, int64_t size) {
+    elements += size;
+    bytes += size * static_cast<int64_t>(size_of(dtype));
+  }
+};
+
+// The constants that nothing else reads.
+Footprint freed_by_folding(const Rewriter& graph, const Node& node) {
+  std::map<ValueId, int> reads;
+  Footprint freed;
+  for (const ValueId id : node.inputs) {
+    if (id == kNoValue || ++reads[id] < graph.uses(id)) continue;
+    freed.add(graph.type(id).dtype, graph.constant(id)->size());
+  }
+  return freed;
+}
+
+// 16-bit weights may widen to float32, as kernels need them so. 8-bit ones stay as they are.
+bool would_bloat(const Rewriter& graph, const Node& node) {
+  Footprint made;
+  for (const ValueId id : node.outputs) {
+    if (id == kNoValue) continue;
+    const std::optional<int64_t> size = static_size(graph.type(id));
+    if (!size) return true;
+    made.add(graph.type(id).dtype, *size);
+  }
+  if (made.elements <= kSmallConstant) return false;
+  const Footprint freed = freed_by_folding(graph, node);
+  return made.elements > freed.elements + kSmallConstant ||
+         made.bytes > 2 * freed.bytes + kSmallConstant * sizeof(float);
+}
+
+bool fold_node(Rewriter& graph, const Node& root) {
+  const auto is_known = [&](ValueId id) { return id == kNoValue || graph.constant(id); };
+  if (!std::ranges::all_of(root.inputs, is_known)) return false;
+  // This is how exporters share a weight, and it stays shared.
+  if (root.op == "Identity") return graph.replace(root.inputs[0]);
+  return !would_bloat(graph, root) && replace_by_results(graph, root);
+}
+
+}  // namespace
+
+int fold_constants(Graph& graph) { return Rewriter::run(graph, {fold_node}); }
+
+}  // namespace burnish

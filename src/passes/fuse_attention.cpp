@@ -1,0 +1,125 @@
+// Recognises scaled dot-product attention.
+//
+//   t = Transpose(k) {perm=[0,1,3,2]}
+//   s = MatMul(q, t)
+//   d = Div(s, 8)
+//   m = Add(d, mask)            =>   y = ScaledAttention(q, k, v, mask) {scale=0.125}
+//   p = Softmax(m) {axis=-1}
+//   y = MatMul(p, v)
+//
+// The scale may lie on the scores, on q, on k or on several of them. A Where(IsNaN(p), 0, p) after
+// the Softmax becomes zero_masked_rows=1.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "ops/axes.h"
+#include "passes/constants.h"
+#include "passes/match.h"
+#include "passes/movement.h"
+#include "passes/passes.h"
+
+namespace burnish {
+namespace {
+
+// The value under a few private scalings, whose factors go into `scale`.
+ValueId peel_scales(const Rewriter& graph, ValueId id, double& scale) {
+  constexpr int kMaxScalings = 4;
+  for (int step = 0; step < kMaxScalings; ++step) {
+    const Node* node = graph.private_producer(id);
+    const auto scaling = node ? as_scaling(graph, *node) : std::nullopt;
+    if (!scaling || !(scaling->scalar > 0)) break;
+    scale *= scaling->scalar;
+    id = scaling->operand;
+  }
+  return id;
+}
+
+// The Softmax in Where(IsNaN(p), 0, p).
+const Node* guarded_softmax(const Rewriter& graph, ValueId id) {
+  const Node* where = graph.private_producer(id, "Where");
+  if (!where) return nullptr;
+  const ValueId p = where->inputs[2];
+  const Node* is_nan = graph.private_producer(where->inputs[0], "IsNaN");
+  if (!is_nan || is_nan->inputs[0] != p || graph.uses(p) != 2) return nullptr;
+  if (uniform_value(graph, where->inputs[1]) != 0) return nullptr;
+  return keeps_shape(graph, p, where->inputs[1]) ? graph.producer(p, "Softmax") : nullptr;
+}
+
+struct Scores {
+  const Node* product = nullptr;
+  ValueId mask = kNoValue;
+  double scale = 1;
+};
+
+std::optional<Scores> match_scaled_product(const Rewriter& graph, ValueId id) {
+  Scores scores;
+  scores.product = graph.private_producer(peel_scales(graph, id, scores.scale), "MatMul");
+  return scores.product ? std::optional(scores) : std::nullopt;
+}
+
+std::optional<Scores> match_scores(const Rewriter& graph, ValueId id) {
+  const Node* add = graph.private_producer(id, "Add");
+  if (!add) return match_scaled_product(graph, id);
+  for (const int side : {0, 1}) {
+    std::optional<Scores> scores = match_scaled_product(graph, add->inputs[side]);
+    if (!scores || !keeps_shape(graph, add->inputs[side], add->inputs[1 - side])) continue;
+    scores->mask = add->inputs[1 - side];
+    return scores;
+  }
+  return std::nullopt;
+}
+
+// MatMul broadcasts the axes before the last two, and ScaledAttention does not.
+bool same_batch(const Type& a, const Type& b) {
+  return a.rank() == b.rank() && std::equal(a.shape->begin(), a.shape->end() - 2, b.shape->begin());
+}
+
+// The keys, from their transpose. Usually this only undoes what the exporter added.
+ValueId add_keys(Rewriter& graph, ValueId transposed, double& scale) {
+  const int rank = graph.type(transposed).rank();
+  Ints swap = all_axes(rank);
+  std::swap(swap[rank - 2], swap[rank - 1]);
+  // PyTorch's dynamo exporter transposes between two Reshapes, which merge and split the heads.
+  const Node* node = graph.private_producer(transposed);
+  if (const auto hoisted = node ? hoist_view(graph, *node) : std::nullopt) {
+    return add_transpose(graph, hoisted->source, compose(hoisted->permutation, swap));
+  }
+  if (const auto first =
+          node && node->op == "Transpose" ? permutation_of(graph, *node) : std::nullopt) {
+    return add_transpose(graph, peel_scales(graph, node->inputs[0], scale), compose(*first, swap));
+  }
+  return add_transpose(graph, transposed, swap);
+}
+
+bool fuse(Rewriter& graph, const Node& root) {
+  if (root.op != "MatMul" || !yields_float32(graph, root)) return false;
+  const Node* guarded = guarded_softmax(graph, root.inputs[0]);
+  const Node* softmax = guarded ? guarded : graph.private_producer(root.inputs[0], "Softmax");
+  const int rank = graph.type(root.inputs[0]).rank();
+  if (!softmax || (rank != 3 && rank != 4)) return false;
+  if (normalize_axis(softmax->attributes.get<int64_t>("axis", -1), rank) != rank - 1) return false;
+  const std::optional<Scores> scores = match_scores(graph, softmax->inputs[0]);
+  if (!scores) return false;
+
+  double scale = scores->scale;
+  const ValueId q = peel_scales(graph, scores->product->inputs[0], scale);
+  const ValueId transposed = peel_scales(graph, scores->product->inputs[1], scale);
+  const ValueId v = root.inputs[1];
+  if (graph.type(q).rank() != rank || !same_batch(graph.type(q), graph.type(v))) return false;
+  if (!same_batch(graph.type(q), graph.type(transposed))) return false;
+  const ValueId k = add_keys(graph, transposed, scale);
+  if (!std::isnormal(static_cast<float>(scale))) return false;
+
+  std::vector<ValueId> inputs = {q, k, v};
+  if (scores->mask != kNoValue) inputs.push_back(scores->mask);
+  Attributes attributes = {{"scale", static_cast<float>(scale)}};
+  if (guarded) attributes.set("zero_masked_rows", int64_t{1});
+  return graph.replace(graph.add("ScaledAttention", std::move(inputs), std::move(attributes)));
+}
+
+}  // namespace
+
+int fuse_attention(Graph& graph) { return Rewriter::run(graph, {fuse}); }
+
+}  // namespace burnish
