@@ -32,7 +32,7 @@ target_link_libraries(bench_kernels PRIVATE burnish_kernel_cases benchmark::benc
 burnish_test(base burnish_layer_base)
 burnish_test(ir burnish_layer_ir)
 burnish_test(ops burnish_layer_ops)
-burnish_test(formats burnish_layer_formats)
+burnish_test(formats burnish_layer_formats PkgConfig::libzip)
 burnish_test(passes burnish_layer_passes)
 burnish_test(kernels burnish_kernel_cases)
 burnish_test(runtime burnish_layer_runtime)
