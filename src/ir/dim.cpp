@@ -17,7 +17,8 @@ constexpr size_t kMaxFactors = 16;
 constexpr size_t kMaxDerivedName = 256;
 
 struct Symbol {
-  enum Kind : uint8_t { kNamed, kUnknown, kDerived, kMinimum, kBroadcast };
+  // All stand for sizes but kLost, a sum or product that was given up on, and may be negative.
+  enum Kind : uint8_t { kNamed, kUnknown, kLost, kDerived, kMinimum, kBroadcast };
 
   Kind kind = kNamed;
   // Unambiguous, unlike the label: a user's symbol may well be called "n+1".
@@ -51,10 +52,9 @@ std::string spell(const Polynomial& polynomial, std::string Symbol::*field) {
   return text.empty() ? "0" : text;
 }
 
-// Whether b - a is at least `margin` for any sizes. A difference that sprawls proves nothing.
+// Whether b - a is at least `margin` for any sizes.
 bool exceeds(const Dim& b, const Dim& a, int64_t margin) {
-  const Dim gap = b - a - margin;
-  return gap.is_nonnegative() && gap + margin + a == b;
+  return (b - a - margin).is_nonnegative();
 }
 
 }  // namespace
@@ -71,13 +71,20 @@ struct Dim::Terms {
     std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
     if (polynomial.empty()) return 0;
     if (polynomial.rbegin()->first.empty()) return polynomial.begin()->second;
-    if (polynomial.size() > kMaxTerms) return unknown();
+    if (polynomial.size() > kMaxTerms) return lost();
     Dim dim;
     dim.terms_ = std::make_shared<Terms>(Terms{std::move(polynomial)});
     return dim;
   }
 
   static Dim make(Symbol symbol) { return make(Polynomial{{{std::move(symbol)}, 1}}); }
+
+  static Dim fresh(Symbol::Kind kind) {
+    static std::atomic<uint64_t> serial;
+    return make(Symbol{kind, cat("?{}", serial++), "?"});
+  }
+
+  static Dim lost() { return fresh(Symbol::kLost); }
 
   static const Symbol* lone_symbol(const Dim& dim) {
     if (!dim.terms_ || dim.terms_->polynomial.size() != 1) return nullptr;
@@ -124,10 +131,7 @@ Dim Dim::symbol(std::string_view name) {
   return Terms::make(Symbol{Symbol::kNamed, cat("'{}'{}", name, name.size()), std::string(name)});
 }
 
-Dim Dim::unknown() {
-  static std::atomic<uint64_t> serial;
-  return Terms::make(Symbol{Symbol::kUnknown, cat("?{}", serial++), "?"});
-}
+Dim Dim::unknown() { return Terms::fresh(Symbol::kUnknown); }
 
 int64_t Dim::value() const {
   BURNISH_CHECK(is_constant());
@@ -142,7 +146,10 @@ std::optional<std::string> Dim::name() const {
 
 bool Dim::is_nonnegative() const {
   if (!terms_) return value_ >= 0;
-  return std::ranges::all_of(terms_->polynomial, [](const auto& term) { return term.second > 0; });
+  return std::ranges::all_of(terms_->polynomial, [](const auto& term) {
+    const auto& [monomial, coefficient] = term;
+    return coefficient > 0 && std::ranges::count(monomial, Symbol::kLost, &Symbol::kind) == 0;
+  });
 }
 
 bool operator==(const Dim& a, const Dim& b) {
@@ -152,12 +159,12 @@ bool operator==(const Dim& a, const Dim& b) {
 
 Dim operator+(const Dim& a, const Dim& b) {
   if (int64_t sum = 0; a.is_constant() && b.is_constant()) {
-    return __builtin_add_overflow(a.value_, b.value_, &sum) ? Dim::unknown() : sum;
+    return __builtin_add_overflow(a.value_, b.value_, &sum) ? Dim::Terms::lost() : sum;
   }
   Polynomial sum = Dim::Terms::of(a);
   for (const auto& [monomial, coefficient] : Dim::Terms::of(b)) {
     int64_t& total = sum[monomial];
-    if (__builtin_add_overflow(total, coefficient, &total)) return Dim::unknown();
+    if (__builtin_add_overflow(total, coefficient, &total)) return Dim::Terms::lost();
   }
   return Dim::Terms::make(std::move(sum));
 }
@@ -166,7 +173,7 @@ Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (int64_t result = 0; a.is_constant() && b.is_constant()) {
-    return __builtin_mul_overflow(a.value_, b.value_, &result) ? Dim::unknown() : result;
+    return __builtin_mul_overflow(a.value_, b.value_, &result) ? Dim::Terms::lost() : result;
   }
   Polynomial result;
   for (const auto& [left, left_coefficient] : Dim::Terms::of(a)) {
@@ -179,7 +186,7 @@ Dim operator*(const Dim& a, const Dim& b) {
       if (monomial.size() > kMaxFactors ||
           __builtin_mul_overflow(left_coefficient, right_coefficient, &coefficient) ||
           __builtin_add_overflow(total, coefficient, &total)) {
-        return Dim::unknown();
+        return Dim::Terms::lost();
       }
     }
   }

@@ -92,7 +92,7 @@ bool claims_hold(const Expression& a, const Expression& b) {
 }
 
 TEST(Dim, ClaimsOnlyWhatIntegersBearOut) {
-  for (uint64_t seed = 0; seed < 30; ++seed) {
+  for (uint64_t seed = 0; seed < 60; ++seed) {
     testing::Random random(seed);
     const std::vector<Expression> pool = random_expressions(random, 45);
     for (const Expression& a : pool) {
@@ -124,6 +124,7 @@ TEST(Dim, OverflowAndSprawlBecomeUnknown) {
   EXPECT_FALSE((Dim(std::numeric_limits<int64_t>::max()) + 1).is_constant());
   EXPECT_FALSE((Dim(int64_t{1} << 62) * 4).is_constant());
   Dim size = Dim::symbol("n");
+  EXPECT_FALSE((size * INT64_MIN * 2).is_nonnegative());
   for (int i = 0; i < 200; ++i) size = floor_div(size * (size + 1) + 1, size + 2);
   EXPECT_LT(to_string(size).size(), 4096);
 }
