@@ -4,8 +4,9 @@ namespace burnish {
 
 std::span<const Tactic* const> all_tactics() {
   static constexpr const Tactic* kTactics[] = {
-      &kActivation, &kUnary,   &kBinary,    &kTyped,  &kCopy,
-      &kGather,     &kSoftmax, &kLayerNorm, &kReduce, &kPool,
+      &kDense,      &kMatMul,    &kAttention, &kDepthwiseConv, &kWinogradConv, &kDirectConv,
+      &kActivation, &kUnary,     &kBinary,    &kTyped,         &kCopy,         &kGather,
+      &kSoftmax,    &kLayerNorm, &kReduce,    &kPool,
   };
   return kTactics;
 }

@@ -29,6 +29,9 @@ struct Knob {
   int preferred = 0;  // One of `values`.
 };
 
+// The value of a knob for a block size that means no blocking.
+constexpr int kWhole = 1 << 30;
+
 using Params = std::map<std::string, int, std::less<>>;
 
 // A value for each knob: the allowed one nearest to what `wanted` holds, or else the default. This

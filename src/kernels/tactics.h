@@ -5,6 +5,20 @@
 
 namespace burnish {
 
+// Tactic::prepare, for a kernel that is constructed from the same arguments.
+template <class K>
+std::unique_ptr<Kernel> make_kernel(const Site& site, const Params& packing) {
+  return std::make_unique<K>(site, packing);
+}
+
+// Bound by arithmetic.
+extern const Tactic kDense;
+extern const Tactic kMatMul;
+extern const Tactic kAttention;
+extern const Tactic kDepthwiseConv;
+extern const Tactic kWinogradConv;
+extern const Tactic kDirectConv;
+
 // Bound by memory.
 extern const Tactic kActivation;
 extern const Tactic kUnary;

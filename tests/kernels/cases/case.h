@@ -53,6 +53,8 @@ inline std::string list(std::string_view name, const Ints& values) {
 std::vector<int64_t> tail_sizes();
 Shape random_shape(Random& random, int64_t rank, int64_t largest);
 
+Cases product_cases(Random& random);
+Cases convolution_cases(Random& random);
 Cases elementwise_cases(Random& random);
 Cases movement_cases(Random& random);
 Cases reduction_cases(Random& random);
@@ -68,6 +70,8 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
+    {"product", product_cases},
+    {"convolution", convolution_cases},
     {"elementwise", elementwise_cases},
     {"movement", movement_cases},
     {"reduction", reduction_cases},

@@ -1,0 +1,166 @@
+// Attention in one step. Each task packs one head's keys and values, and takes a few queries at a
+// time through scores, softmax and the weighted sum, so the scores never leave the cache.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/thread_pool.h"
+#include "ir/elements.h"
+#include "kernels/gemm.h"
+#include "kernels/simd/softmax.h"
+#include "kernels/tactics.h"
+#include "ops/axes.h"
+
+namespace burnish {
+namespace {
+
+// An operand seen as [batch, head, position, feature], in whatever order it is stored.
+struct HeadView {
+  HeadView(const Shape& stored, const Ints& perm) {
+    const Ints stored_strides = strides_of(stored);
+    for (const int64_t axis : perm) {
+      shape.push_back(stored[axis]);
+      strides.push_back(stored_strides[axis]);
+    }
+  }
+
+  Shape shape;
+  Ints strides;
+};
+
+Gemm default_gemm(Isa isa, int64_t depth, int64_t columns) {
+  const Panels panels(isa, Panels::knob(isa, columns).preferred, depth, columns);
+  return {panels, settle(Gemm::knobs(panels))};
+}
+
+class AttentionStep {
+ public:
+  AttentionStep(const Site& site, const Workload& workload, const Params& params)
+      : q_(workload.inputs[0].shape, site.attributes().get<Ints>("q_perm")),
+        k_(workload.inputs[1].shape, site.attributes().get<Ints>("k_perm")),
+        v_(workload.inputs[2].shape, site.attributes().get<Ints>("v_perm")),
+        heads_(q_.shape[1]),
+        queries_(q_.shape[2]),
+        keys_(k_.shape[2]),
+        scores_(default_gemm(site.isa, q_.shape[3], keys_)),
+        sums_(default_gemm(site.isa, keys_, v_.shape[3])),
+        softmax_(softmax_fn(site.isa)),
+        scale_(site.attributes().get<float>("scale")),
+        zero_masked_rows_(site.attributes().get<int64_t>("zero_masked_rows", 0)),
+        block_(std::min<int64_t>(params.at("query_block"), queries_)),
+        row_stride_(round_up(keys_, 16)) {
+    if (site.node.has_input(3)) {
+      mask_strides_ =
+          broadcast_strides(workload.inputs[3].shape, {q_.shape[0], heads_, queries_, keys_});
+    }
+    const int64_t all_heads = q_.shape[0] * heads_;
+    threads_ = threads_for_product(1.0 * all_heads * queries_ * packed_size(), workload.threads);
+    // Cutting a head packs it again, so that is done only to even out a few heads.
+    const int64_t even = threads_ / std::gcd<int64_t>(threads_, all_heads);
+    parts_ = all_heads >= 4 * threads_ ? 1 : std::min(even, ceil_div(queries_, block_));
+  }
+
+  // The tiles and the softmax read their rows contiguously.
+  bool is_possible() const {
+    return (q_.strides[3] == 1 || q_.shape[3] == 1) &&
+           (mask_strides_.empty() || mask_strides_[3] == 1 || keys_ == 1);
+  }
+
+  size_t scratch_bytes() const { return threads_ * thread_scratch() * sizeof(float); }
+
+  void operator()(const Buffers& buffers) const {
+    parallel_for(q_.shape[0] * heads_ * parts_, threads_, [&](int64_t index, int thread) {
+      float* scratch = reinterpret_cast<float*>(buffers.scratch) + thread * thread_scratch();
+      const int64_t head = index / parts_;
+      attend(buffers, head / heads_, head % heads_, share(queries_, parts_, index % parts_),
+             scratch);
+    });
+  }
+
+ private:
+  int64_t packed_size() const { return scores_.panels().size() + sums_.panels().size(); }
+  int64_t thread_scratch() const { return packed_size() + block_ * row_stride_; }
+
+  void attend(const Buffers& buffers, int64_t batch, int64_t head, Range queries,
+              float* scratch) const {
+    const auto start = [&](size_t input, const Ints& strides) {
+      return buffers.input(input) + batch * strides[0] + head * strides[1];
+    };
+    float* keys = scratch;
+    float* values = keys + scores_.panels().size();
+    float* weights = scratch + packed_size();
+    scores_.panels().pack({start(1, k_.strides), k_.strides[3], k_.strides[2]}, keys);
+    sums_.panels().pack({start(2, v_.strides), v_.strides[2], v_.strides[3]}, values);
+
+    const int64_t features = v_.shape[3];
+    for (int64_t first = queries.begin; first < queries.end; first += block_) {
+      const int64_t rows = std::min(block_, queries.end - first);
+      scores_.run({.a = start(0, q_.strides) + first * q_.strides[2],
+                   .a_stride = q_.strides[2],
+                   .b = keys,
+                   .c = weights,
+                   .c_stride = row_stride_},
+                  rows);
+      for (int64_t row = 0; row < rows; ++row) {
+        normalize(weights + row * row_stride_,
+                  mask_strides_.empty()
+                      ? nullptr
+                      : start(3, mask_strides_) + (first + row) * mask_strides_[2]);
+      }
+      sums_.run({.a = weights,
+                 .a_stride = row_stride_,
+                 .b = values,
+                 .c = buffers.output() + ((batch * queries_ + first) * heads_ + head) * features,
+                 .c_stride = heads_ * features},
+                rows);
+    }
+  }
+
+  void normalize(float* row, const float* mask) const {
+    softmax_(row, scale_, mask, row, keys_);
+    // One NaN spreads to the whole row through its sum.
+    if (zero_masked_rows_ && std::isnan(row[0])) std::fill_n(row, keys_, 0.0F);
+  }
+
+  HeadView q_, k_, v_;
+  int64_t heads_, queries_, keys_;
+  Ints mask_strides_;  // Empty without a mask.
+  Gemm scores_;
+  Gemm sums_;
+  SoftmaxFn softmax_;
+  float scale_;
+  bool zero_masked_rows_;
+  int64_t block_;
+  int64_t row_stride_;
+  int threads_ = 1;
+  int64_t parts_ = 1;
+};
+
+class Attention : public Kernel {
+ public:
+  static Fit fit(const Site& site) {
+    return site.node.op == "cpu.Attention" ? Fit::kGood : Fit::kNo;
+  }
+
+  Attention(const Site& site, const Params& /*packing*/) : site_(site) {}
+
+  std::vector<Knob> knobs(const Workload& workload) const override {
+    return {block_knob("query_block", {12, 24, 48, 96}, workload.outputs[0].shape[1], 24)};
+  }
+
+  Step plan(const Workload& workload, const Params& params) const override {
+    const AttentionStep step(site_, workload, params);
+    return step.is_possible() ? Step{step, step.scratch_bytes()} : Step();
+  }
+
+ private:
+  Site site_;
+};
+
+}  // namespace
+
+const Tactic kAttention = {
+    .name = "attention", .fit = Attention::fit, .prepare = make_kernel<Attention>};
+
+}  // namespace burnish

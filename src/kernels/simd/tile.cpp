@@ -1,0 +1,182 @@
+#include "kernels/simd/tile.h"
+
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd/clip.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace burnish::HWY_NAMESPACE {
+namespace {
+
+constexpr int kLineFloats = 16;
+constexpr int kWidest = kRegisters == 32 ? 4 : 3;
+
+// Beside the sums, a tile holds one row of B and one element of A. A single vector gains nothing
+// beyond eight rows, since it is then bound by loads.
+constexpr int tallest(int vectors) {
+  const int rows = (kRegisters - vectors - 1) / vectors;
+  return vectors == 1 || vectors == 3 ? HWY_MIN(rows, 8) : HWY_MIN(rows, kMaxTileRows);
+}
+
+// The way out for a tile whose last vector is partial. Rare, so shared by all tile shapes.
+HWY_NOINLINE void store_ragged(const Strip& strip, const float* sums, int width, int64_t first,
+                               int rows) {
+  for (int row = 0; row < rows; ++row) {
+    const int64_t start = (first + row) * strip.c_stride;
+    for_each_vector(strip.columns, [&](int64_t column, int count) BURNISH_LAMBDA {
+      Vec sum[1] = {load(sums + row * width + column)};
+      if (strip.addend) sum[0] = hn::Add(sum[0], load(strip.addend + start + column, count));
+      if (strip.finish) clip_all(*strip.finish, sum);
+      store(sum[0], strip.c + start + column, count);
+    });
+  }
+}
+
+template <int kRows, int kVectors>
+struct Tile {
+  static constexpr int kWidth = kVectors * kLanes;
+  static constexpr int kLines = (kWidth + kLineFloats - 1) / kLineFloats;
+
+  Vec sums[kRows * kVectors];
+
+  // Calls body(sum, row, column) for each sum.
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    BURNISH_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) body(sums[i], i / kVectors, i % kVectors * kLanes);
+  }
+
+  HWY_INLINE void step(const float* const* rows, int64_t k, const float* b) {
+    Vec weights[kVectors];
+    BURNISH_UNROLL
+    for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+    BURNISH_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Vec a = splat(rows[row][k]);
+      BURNISH_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[row * kVectors + v] = hn::MulAdd(a, weights[v], sums[row * kVectors + v]);
+      }
+    }
+  }
+
+  HWY_INLINE void multiply(Strip& strip, int64_t first) {
+    const float* rows[kRows];
+    BURNISH_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const int64_t index = first + row;
+      rows[row] = strip.a + (strip.row_offsets ? strip.row_offsets[index] : index * strip.a_stride);
+    }
+    const float* b = strip.b;
+    const char* prefetch = strip.prefetch;
+    for (const Segment& segment : strip.segments) {
+      int64_t k = segment.offset;
+      const int64_t end = k + segment.depth;
+      for (; k + kTileUnroll <= end; k += kTileUnroll, b += kTileUnroll * kWidth) {
+        BURNISH_UNROLL
+        for (int line = 0; line < kLines; ++line) __builtin_prefetch(prefetch + line * 64, 0, 2);
+        prefetch += strip.prefetch_step;
+        BURNISH_UNROLL
+        for (int i = 0; i < kTileUnroll; ++i) step(rows, k + i, b + i * kWidth);
+      }
+      for (; k < end; ++k, b += kWidth) step(rows, k, b);
+    }
+    strip.prefetch = prefetch;
+  }
+
+  HWY_INLINE void write(const Strip& strip, int64_t first) {
+    const int64_t stride = strip.c_stride;
+    if (strip.columns != kWidth) {
+      float spilled[kRows * kWidth];
+      for_each([&](Vec& sum, int row, int column)
+                   BURNISH_LAMBDA { store(sum, spilled + row * kWidth + column); });
+      return store_ragged(strip, spilled, kWidth, first, kRows);
+    }
+    if (strip.addend) {
+      const float* addend = strip.addend + first * stride;
+      for_each([&](Vec& sum, int row, int column)
+                   BURNISH_LAMBDA { sum = hn::Add(sum, load(addend + row * stride + column)); });
+    }
+    if (strip.finish) clip_all(*strip.finish, sums);
+    float* c = strip.c + first * stride;
+    for_each([&](Vec& sum, int row, int column)
+                 BURNISH_LAMBDA { store(sum, c + row * stride + column); });
+  }
+
+  // A tile's rows of C lie too far apart for the hardware to foresee.
+  static HWY_INLINE void prefetch_rows(const float* start, int64_t stride) {
+    BURNISH_UNROLL
+    for (int i = 0; i < kRows * kLines; ++i) {
+      __builtin_prefetch(start + i / kLines * stride + i % kLines * kLineFloats);
+    }
+  }
+
+  static void run_strip(Strip& strip, int64_t first, int64_t last) {
+    float bias[kWidth] = {};
+    if (strip.bias) {
+      for_each_vector(strip.columns, [&](int64_t column, int count) BURNISH_LAMBDA {
+        store(load(strip.bias + column, count), bias + column);
+      });
+    }
+    for (int64_t row = first; row < last; row += kRows) {
+      float* c = strip.c + row * strip.c_stride;
+      prefetch_rows(c, strip.c_stride);
+      if (strip.addend) prefetch_rows(strip.addend + row * strip.c_stride, strip.c_stride);
+
+      Tile tile;
+      tile.for_each([&](Vec& sum, int, int column) BURNISH_LAMBDA { sum = load(bias + column); });
+      tile.multiply(strip, row);
+      tile.write(strip, row);
+      if (strip.finish && strip.finish->afterwards) {
+        strip.finish->afterwards(strip.finish->activation, c, c, kRows, strip.columns,
+                                 strip.c_stride);
+      }
+    }
+  }
+};
+
+double burn(int64_t rounds) {
+  constexpr int kSums = kRegisters - 4;
+  // Volatile, so that the compiler can neither foresee nor discard the work.
+  volatile float opaque = 0.5F;
+  Vec sums[kSums];
+  for (Vec& sum : sums) sum = splat(opaque);
+  const Vec half = splat(opaque);
+  for (int64_t round = 0; round < rounds; ++round) {
+    BURNISH_UNROLL
+    for (Vec& sum : sums) sum = hn::MulAdd(sum, half, half);
+  }
+  for (const Vec& sum : sums) opaque = hn::GetLane(sum);
+  return 2.0 * kLanes * kSums * rounds;
+}
+
+template <int kVectors, int... kRows>
+constexpr void add_tiles(TileSet& set, std::integer_sequence<int, kRows...>) {
+  set.max_rows[kVectors] = sizeof...(kRows);
+  set.strips[kVectors] = {nullptr, &Tile<kRows + 1, kVectors>::run_strip...};
+  if constexpr (kVectors < kWidest) {
+    add_tiles<kVectors + 1>(set, std::make_integer_sequence<int, tallest(kVectors + 1)>());
+  }
+}
+
+constexpr TileSet kTileSet = [] {
+  TileSet set = {.lanes = kLanes, .max_vectors = kWidest, .burn = burn};
+  add_tiles<1>(set, std::make_integer_sequence<int, tallest(1)>());
+  return set;
+}();
+
+}  // namespace
+}  // namespace burnish::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace burnish {
+
+const TileSet& tile_set(Isa isa) { return *BURNISH_FOR_ISA(isa, kTileSet); }
+
+}  // namespace burnish
+#endif
