@@ -13,6 +13,21 @@
 
 namespace burnish {
 
+// A part of lowering that can be switched off, as a pass can.
+struct LoweringStep {
+  std::string_view name;
+  std::string_view summary;
+};
+
+constexpr LoweringStep kPropagateLayouts = {
+    "propagate_layouts", "keeps tensors channels-last between layers, and transposes lazily"};
+constexpr LoweringStep kFuseEpilogues = {
+    "fuse_epilogues", "applies bias, residual and activation while a result is in registers"};
+constexpr LoweringStep kFastAlgorithms = {
+    "fast_algorithms", "lets convolutions trade multiplications for additions (Winograd)"};
+
+constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFastAlgorithms};
+
 // The best params that were found for one set of input shapes.
 struct TunedShape {
   std::vector<Shape> inputs;
@@ -36,21 +51,8 @@ struct Schedule {
   int threads = 0;
   // By kernel_key(), so that nodes which do the same work share a choice.
   std::map<std::string, KernelChoice, std::less<>> kernels;
+
+  bool allows(const LoweringStep& step) const { return !disabled.contains(step.name); }
 };
-
-// A part of lowering that can be switched off, as a pass can.
-struct LoweringStep {
-  std::string_view name;
-  std::string_view summary;
-};
-
-constexpr LoweringStep kPropagateLayouts = {
-    "propagate_layouts", "keeps tensors channels-last between layers, and transposes lazily"};
-constexpr LoweringStep kFuseEpilogues = {
-    "fuse_epilogues", "applies bias, residual and activation while a result is in registers"};
-constexpr LoweringStep kFastAlgorithms = {
-    "fast_algorithms", "lets convolutions trade multiplications for additions (Winograd)"};
-
-constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFastAlgorithms};
 
 }  // namespace burnish

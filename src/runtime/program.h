@@ -2,12 +2,15 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "base/cpu.h"
 #include "ir/graph.h"
+#include "lower/binding.h"
 #include "lower/schedule.h"
+#include "runtime/plan_cache.h"
+#include "runtime/signature.h"
 
 namespace burnish {
 
@@ -17,18 +20,34 @@ class Program {
   // `graph` has its types inferred. `threads` is at least 1. Kernel choices that were timed on
   // another kind of machine are ignored, but stay in schedule().
   Program(Graph graph, Schedule schedule, int threads, Isa isa = active_isa());
-  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
 
-  const Graph& graph() const;
-  const Schedule& schedule() const;
-  int threads() const;
+  const Graph& graph() const { return graph_; }
+  const Schedule& schedule() const { return schedule_; }
+  int threads() const { return threads_; }
+  const Signature& signature() const { return signature_; }
+
   // What the kernels run: the graph after fusion, with its layouts made explicit.
-  const Graph& lowered() const;
+  const Graph& lowered() const { return lowered_; }
+  Site site(int node) const { return {lowered_, lowered_.nodes[node], isa_}; }
+  const Binding& binding(int node) const { return bindings_[node]; }
+  const Partition& partition() const { return partition_; }
+
+  // The plan of a region for the inputs in `slots`, whose key is `key`.
+  std::shared_ptr<const Plan> plan(size_t region, const PlanKey& key,
+                                   std::span<const Tensor> slots) const;
 
  private:
-  friend class Session;
-  struct State;
-  std::unique_ptr<State> state_;
+  Graph graph_;
+  Schedule schedule_;
+  int threads_;
+  Isa isa_;
+  Signature signature_;
+  Graph lowered_;
+  Partition partition_;
+  std::vector<Binding> bindings_;
+  mutable std::vector<PlanCache> caches_;  // For each region.
 };
 
 }  // namespace burnish

@@ -1,6 +1,8 @@
 // One caller's working memory for a Program.
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -22,23 +24,45 @@ struct StepRecord {
 // Cheap to make, and for one thread at a time.
 class Session {
  public:
-  explicit Session(std::shared_ptr<const Program> program);
-  ~Session();
+  // Called in place of each step, with the buffers that the step would get.
+  using Interceptor = std::function<void(const PlannedStep&, const Buffers&)>;
 
-  const Program& program() const;
+  explicit Session(std::shared_ptr<const Program> program);
+
+  const Program& program() const { return *program_; }
 
   // Inputs and outputs are in the graph's order. The number, types and shapes of the inputs are
   // checked. The span lasts until the next run, but a copy of one of its tensors stays valid and
   // unchanged: memory is reused only when nobody else holds it. So a run on shapes that were seen
   // before allocates nothing, provided that the last outputs were dropped.
-  std::span<const Tensor> run(std::span<const Tensor> inputs);
+  std::span<const Tensor> run(std::span<const Tensor> inputs, const Interceptor& interceptor = {});
 
   // Runs, and times each step.
   std::vector<StepRecord> trace(std::span<const Tensor> inputs);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // The last plan of a region, which spares most runs the shared cache's lock.
+  struct Recent {
+    PlanKey key;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  void hold_inputs(std::span<const Tensor> inputs);
+  void drop_inputs();
+  const Plan& plan_for(size_t region);
+  void provide_memory(const Plan& plan);
+  void execute(const PlannedStep& step, const Interceptor& interceptor);
+
+  std::shared_ptr<const Program> program_;
+  std::vector<Tensor> slots_;
+  std::vector<Recent> recent_;
+  std::shared_ptr<std::byte> arena_;
+  size_t arena_bytes_ = 0;
+
+  // Kept only so that their memory is reused.
+  PlanKey key_;
+  std::vector<const void*> step_inputs_;
+  std::vector<void*> step_outputs_;
 };
 
 }  // namespace burnish

@@ -1,0 +1,38 @@
+// Choosing the kernel for a lowered node, and its params for a shape.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/tactic.h"
+#include "lower/schedule.h"
+
+namespace burnish {
+
+// Equal for nodes that do the same work: made of the operator, attributes and input types, never of
+// names or weights.
+std::string kernel_key(const Site& site);
+
+// The tactics that `schedule` lets `site` use. The default, if there is one, comes first.
+std::vector<const Tactic*> eligible_tactics(const Site& site, const Schedule& schedule);
+
+// The packings that `tactic` offers at `site`.
+std::vector<Knob> packing_knobs(const Tactic& tactic, const Site& site);
+
+// A node's kernel. It refers to the site's graph and to the schedule.
+struct Binding {
+  // Both null if the node runs on the reference.
+  const Tactic* tactic = nullptr;
+  std::unique_ptr<Kernel> kernel;
+  Params packing;
+  const KernelChoice* choice = nullptr;
+
+  // What was tuned for these shapes or for similar ones, and otherwise the defaults.
+  Params params(const Workload& workload) const;
+};
+
+// Packs the node's weights. Ignores the schedule's kernel choices unless `tuned_here`.
+Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here);
+
+}  // namespace burnish

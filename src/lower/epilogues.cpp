@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <utility>
+
+#include "lower/lower.h"
+#include "ops/lowered.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kBias = 2;
+constexpr size_t kResidual = 3;
+
+// One constant for each column of `sum`, however many leading ones its shape has.
+bool is_bias(const Tensor* constant, const Type& sum) {
+  return constant && constant->rank() >= 1 && constant->rank() <= sum.rank() &&
+         constant->shape().back() == constant->size() && sum.shape->back() == constant->size();
+}
+
+// Adds the work of `next`, the only reader of its result, to `product`, if it can take it.
+bool absorb(Graph& graph, Node& product, const Node& next) {
+  if (product.attributes.has("activation")) return false;
+  const ValueId sum = product.outputs[0];
+  if (const auto activation = Activation::of(graph, next); activation && next.inputs[0] == sum) {
+    activation->write(product.attributes);
+    return true;
+  }
+  if (next.op != "Add" || product.has_input(kResidual)) return false;
+
+  const ValueId other = next.inputs[next.inputs[0] == sum ? 1 : 0];
+  const Tensor* constant = graph.constant(other);
+  if (!product.has_input(kBias) && is_bias(constant, graph[sum].type)) {
+    product.inputs.resize(kBias + 1);
+    product.inputs[kBias] =
+        graph.add_constant(graph[other].name, constant->reshaped({constant->size()}));
+    return true;
+  }
+  if (graph[sum].type.shape && graph[sum].type.shape == graph[other].type.shape) {
+    product.inputs.resize(kResidual + 1, kNoValue);
+    product.inputs[kResidual] = other;
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void fuse_epilogues(Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  const std::vector<int> producers = find_producers(graph);
+  for (Node& node : graph.nodes) {
+    // The later product first: it leaves the other where it was.
+    std::vector<int> products;
+    for (const ValueId input : node.inputs) {
+      if (input == kNoValue || uses[input] != 1 || producers[input] < 0) continue;
+      const std::string& op = graph.nodes[producers[input]].op;
+      if (op == "cpu.Conv" || op == "cpu.Dense") products.push_back(producers[input]);
+    }
+    std::ranges::sort(products, std::greater());
+    for (const int index : products) {
+      Node& product = graph.nodes[index];
+      if (!absorb(graph, product, node)) continue;
+      // The product moves down to this node's place, where the residual is sure to exist.
+      product.outputs = node.outputs;
+      product.merge_origins(node);
+      node = std::exchange(product, {});
+      break;
+    }
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
+}
+
+}  // namespace burnish

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "ir/elements.h"
+#include "lower/lower.h"
+#include "ops/axes.h"
+#include "ops/infer.h"
+
+namespace burnish {
+namespace {
+
+// Appends the nodes that stand for `node`.
+struct Expansion {
+  Graph& graph;
+  const Node& node;
+
+  int rank(size_t input) const { return graph[node.inputs[input]].type.rank(); }
+  ValueId constant(Tensor tensor) const {
+    return graph.add_constant("constant", std::move(tensor));
+  }
+  ValueId emit(std::string op, std::vector<ValueId> inputs, Attributes attributes = {}) const {
+    return append_node(graph, std::move(op), std::move(inputs), std::move(attributes),
+                       node.origins);
+  }
+};
+
+// Each rule gives the value of the last node that it emitted, or kNoValue if it does not apply.
+
+ValueId expand_gemm(const Expansion& e) {
+  const Attributes& attributes = e.node.attributes;
+  const auto operand = [&](size_t index, std::string_view flag) {
+    const ValueId value = e.node.inputs[index];
+    return attributes.get<int64_t>(flag, 0) ? e.emit("Transpose", {value}, {{"perm", Ints{1, 0}}})
+                                            : value;
+  };
+  const auto scaled = [&](ValueId value, std::string_view name) {
+    const auto factor = attributes.get<float>(name, 1);
+    if (factor == 1) return value;
+    return e.emit("Mul", {value, e.constant(scalar_tensor(DType::kFloat32, factor))});
+  };
+  if (e.rank(0) != 2 || e.rank(1) != 2) return kNoValue;
+  const ValueId product =
+      scaled(e.emit("MatMul", {operand(0, "transA"), operand(1, "transB")}), "alpha");
+  if (!e.node.has_input(2) || attributes.get<float>("beta", 1) == 0) return product;
+  return e.emit("Add", {product, scaled(e.node.inputs[2], "beta")});
+}
+
+ValueId expand_batch_norm(const Expansion& e) {
+  std::vector<std::vector<double>> stats;  // Scale, bias, mean and variance.
+  for (size_t i = 1; i <= 4; ++i) {
+    const Tensor* tensor = e.graph.constant(e.node.input(i));
+    if (!tensor || e.rank(0) < 2) return kNoValue;
+    stats.push_back(to_doubles(*tensor));
+  }
+  const double epsilon = e.node.attributes.get<float>("epsilon", 1e-5F);
+  std::vector<float> factors;
+  std::vector<float> offsets;
+  for (size_t c = 0; c < stats[0].size(); ++c) {
+    const double factor = stats[0][c] / std::sqrt(stats[3][c] + epsilon);
+    factors.push_back(factor);
+    offsets.push_back(stats[1][c] - stats[2][c] * factor);
+  }
+  Shape shape(e.rank(0) - 1, 1);
+  shape[0] = std::ssize(factors);
+  const ValueId scaled = e.emit("Mul", {e.node.inputs[0], e.constant(Tensor::of(shape, factors))});
+  return e.emit("Add", {scaled, e.constant(Tensor::of(shape, offsets))});
+}
+
+ValueId expand_global_pool(const Expansion& e) {
+  if (e.rank(0) < 3) return kNoValue;
+  Ints axes = all_axes(e.rank(0));
+  axes.erase(axes.begin(), axes.begin() + 2);
+  return e.emit(e.node.op == "GlobalMaxPool" ? "ReduceMax" : "ReduceMean",
+                {e.node.inputs[0], e.constant(ints_tensor(axes))});
+}
+
+// Gives attention without heads a single one.
+ValueId expand_attention(const Expansion& e) {
+  if (e.rank(0) != 3 || e.rank(1) != 3 || e.rank(2) != 3 ||
+      (e.node.has_input(3) && e.rank(3) < 0)) {
+    return kNoValue;
+  }
+  const ValueId axis = e.constant(ints_tensor({1}));
+  std::vector<ValueId> inputs = e.node.inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (e.node.has_input(i) && e.rank(i) == 3) inputs[i] = e.emit("Unsqueeze", {inputs[i], axis});
+  }
+  return e.emit("Squeeze", {e.emit(e.node.op, inputs, e.node.attributes), axis});
+}
+
+struct Rule {
+  std::string_view op;
+  ValueId (*expand)(const Expansion&);
+};
+
+constexpr Rule kRules[] = {
+    {"Gemm", expand_gemm},
+    {"BatchNormalization", expand_batch_norm},
+    {"GlobalAveragePool", expand_global_pool},
+    {"GlobalMaxPool", expand_global_pool},
+    {"ScaledAttention", expand_attention},
+};
+
+ValueId expand(Graph& graph, const Node& node) {
+  const Rule* rule = std::ranges::find(kRules, node.op, &Rule::op);
+  if (rule == std::end(kRules) || graph[node.inputs[0]].type.dtype != DType::kFloat32)
+    return kNoValue;
+  return rule->expand({graph, node});
+}
+
+}  // namespace
+
+void expand_composites(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    // Exporters share equal weights through Identity, and kernels must see that they are constant.
+    if (node.op == "Identity" && graph.constant(node.inputs[0])) {
+      graph[node.outputs[0]].constant = graph[node.inputs[0]].constant;
+    } else if (expand(graph, node) != kNoValue) {
+      graph.nodes.back().outputs[0] = node.outputs[0];
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+}
+
+}  // namespace burnish

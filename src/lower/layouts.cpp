@@ -1,0 +1,272 @@
+#include <algorithm>
+
+#include "ir/elements.h"
+#include "lower/lower.h"
+#include "lower/placer.h"
+#include "ops/axes.h"
+#include "ops/infer.h"
+#include "ops/lowered.h"
+
+namespace burnish {
+namespace {
+
+// One node on its way into the lowered graph. A rule either emits it and returns true, or changes
+// nothing, and the node then works on plain values.
+struct Move {
+  Placer& placer;
+  const Node& node;
+
+  const Type& type(size_t input) const { return placer.source()[node.inputs[input]].type; }
+  const Tensor* constant(size_t input) const { return placer.source().constant(node.input(input)); }
+  bool is_float() const { return type(0).dtype == DType::kFloat32; }
+  const Order& order(size_t input = 0) const { return placer.order(node.inputs[input]); }
+  int rank() const { return static_cast<int>(order().size()); }
+
+  // The first input in `first`, and the others plain.
+  std::vector<ValueId> fetch(const Order& first) const {
+    std::vector<ValueId> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) {
+      inputs.push_back(placer.fetch(input, inputs.empty() ? first : Order(), node));
+    }
+    return inputs;
+  }
+
+  Node changed(std::string op, const Attributes& attributes = {}) const {
+    Node copy = node;
+    copy.op = std::move(op);
+    for (const auto& [name, value] : attributes) copy.attributes.set(name, value);
+    return copy;
+  }
+
+  // Where the first input stores these axes.
+  Ints stored_axes(Ints axes) const {
+    const Ints positions = inverse(order());
+    for (int64_t& axis : axes) axis = positions[normalize_axis(axis, rank())];
+    return axes;
+  }
+
+  // The first input's order once these logical axes are gone.
+  Order order_without(const Ints& axes) const {
+    Order rest;
+    for (const int64_t axis : order()) {
+      if (std::ranges::count(axes, axis) > 0) continue;
+      rest.push_back(axis - std::ranges::count_if(axes, [&](int64_t gone) { return gone < axis; }));
+    }
+    return rest;
+  }
+
+  // Emits the node on its first input as that is stored, with `ints` for another input.
+  bool emit_with(size_t input, const Ints& ints, const Order& result) const {
+    std::vector<ValueId> inputs = fetch(order());
+    inputs.resize(std::max(inputs.size(), input + 1), kNoValue);
+    inputs[input] = placer.ints(ints);
+    placer.emit(node, inputs, result);
+    return true;
+  }
+};
+
+// Operators that choose a layout.
+
+bool move_window(const Move& m) {
+  const int rank = m.placer.source()[m.node.outputs[0]].type.rank();
+  const bool conv = m.node.op == "Conv";
+  if (!m.is_float() || rank < 3 || m.node.outputs.size() != 1 ||
+      (conv && m.type(1).rank() != rank)) {
+    return false;
+  }
+  const Order order = to_channels_last(rank);
+  m.placer.emit(m.changed("cpu." + m.node.op), m.fetch(order), order);
+  return true;
+}
+
+bool move_matmul(const Move& m) {
+  const ValueId stored = m.placer.stored(m.node.inputs[1]);
+  const Tensor* weights = m.placer.lowered().constant(stored);
+  if (!m.is_float() || !weights || weights->rank() != 2) return false;
+  // Rows may come in any order, as long as each is contiguous.
+  const Order order = !m.order().empty() && m.order().back() == m.rank() - 1 ? m.order() : Order();
+  const Attributes flag = m.order(1).empty() ? Attributes() : Attributes{{"transposed", 1}};
+  m.placer.emit(m.changed("cpu.Dense", flag),
+                {m.placer.fetch(m.node.inputs[0], order, m.node), stored}, order);
+  return true;
+}
+
+bool move_attention(const Move& m) {
+  if (!m.is_float() || m.type(0).rank() != 4 || m.type(1).rank() != 4 || m.type(2).rank() != 4) {
+    return false;
+  }
+  Node node = m.changed("cpu.Attention");
+  std::vector<ValueId> inputs;
+  for (const std::string_view perm : {"q_perm", "k_perm", "v_perm"}) {
+    const size_t index = inputs.size();
+    Order order = m.order(index);
+    // Keys and values are packed, but queries are read in place.
+    if (order.empty() || (index == 0 && order.back() != 3)) order = all_axes(4);
+    inputs.push_back(m.placer.fetch(m.node.inputs[index], order, m.node));
+    node.attributes.set(perm, inverse(order));
+  }
+  inputs.push_back(m.placer.fetch(m.node.input(3), {}, m.node));
+  m.placer.emit(node, inputs, {0, 2, 1, 3});
+  return true;
+}
+
+bool move_transpose(const Move& m) {
+  const int rank = m.type(0).rank();
+  if (rank < 0) return false;
+  const Ints positions = inverse(transpose_perm(m.node.attributes, rank));
+  Order order = m.order().empty() ? all_axes(rank) : m.order();
+  for (int64_t& axis : order) axis = positions[axis];
+  m.placer.place(m.node.outputs[0], m.placer.stored(m.node.inputs[0]), order);
+  return true;
+}
+
+// Operators that follow the layout of their inputs.
+
+bool move_elementwise(const Move& m) {
+  const Type& output = m.placer.source()[m.node.outputs[0]].type;
+  if (!output.shape) return false;
+  // Follow the input that is broadcast the least, since it would cost the most to move.
+  Order order;
+  int best = -1;
+  for (size_t i = 0; i < m.node.inputs.size(); ++i) {
+    if (!m.node.has_input(i)) continue;
+    if (!m.type(i).shape) return false;
+    if (m.type(i).rank() != output.rank() || m.constant(i)) continue;
+    const int score = 2 * (output.rank() - std::ranges::count(*m.type(i).shape, Dim(1))) +
+                      (m.order(i).empty() ? 0 : 1);
+    if (score > best) order = m.order(i);
+    best = std::max(best, score);
+  }
+  if (order.empty()) return false;
+
+  std::vector<ValueId> inputs;
+  for (size_t i = 0; i < m.node.inputs.size(); ++i) {
+    const bool single =
+        m.node.has_input(i) && m.type(i).rank() < output.rank() && product(*m.type(i).shape) == 1;
+    inputs.push_back(m.placer.fetch(m.node.inputs[i], single ? Order() : order, m.node));
+  }
+  m.placer.emit(m.node, inputs, order);
+  return true;
+}
+
+bool move_concat(const Move& m) {
+  const auto& inputs = m.node.inputs;
+  const auto leader =
+      std::ranges::find_if(inputs, [&](ValueId id) { return !m.placer.order(id).empty(); });
+  if (leader == inputs.end()) return false;
+  const Order order = m.placer.order(*leader);
+  const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis"), std::ssize(order));
+  std::vector<ValueId> fetched;
+  fetched.reserve(inputs.size());
+  for (const ValueId input : inputs) fetched.push_back(m.placer.fetch(input, order, m.node));
+  m.placer.emit(m.changed(m.node.op, {{"axis", inverse(order)[axis]}}), fetched, order);
+  return true;
+}
+
+template <int kDefaultAxis>
+bool move_along_axis(const Move& m) {
+  if (m.order().empty()) return false;
+  const int64_t axis = m.stored_axes({m.node.attributes.get<int64_t>("axis", kDefaultAxis)})[0];
+  m.placer.emit(m.changed(m.node.op, {{"axis", axis}}), m.fetch(m.order()), m.order());
+  return true;
+}
+
+bool move_gather(const Move& m) {
+  if (m.order().empty() || m.type(1).rank() != 0) return false;
+  const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis", 0), m.rank());
+  m.placer.emit(m.changed(m.node.op, {{"axis", m.stored_axes({axis})[0]}}), m.fetch(m.order()),
+                m.order_without({axis}));
+  return true;
+}
+
+bool move_reduce(const Move& m) {
+  if (m.order().empty() || !m.constant(1) || m.constant(1)->size() == 0) return false;
+  const Ints axes = normalize_axes(to_ints(*m.constant(1)), m.rank());
+  const bool keeps = m.node.op != "Squeeze" && m.node.attributes.get<int64_t>("keepdims", 1);
+  return m.emit_with(1, m.stored_axes(axes), keeps ? m.order() : m.order_without(axes));
+}
+
+// Slice and Pad both name their axes in a fourth input.
+bool move_slice_or_pad(const Move& m) {
+  if (m.order().empty()) return false;
+  if (m.constant(3)) return m.emit_with(3, m.stored_axes(to_ints(*m.constant(3))), m.order());
+  if (m.node.has_input(3) || !m.constant(1)) return false;
+  const int count = m.node.op == "Pad" ? m.rank() : static_cast<int>(m.constant(1)->size());
+  return m.emit_with(3, m.stored_axes(all_axes(count)), m.order());
+}
+
+bool move_shape(const Move& m) {
+  if (m.order().empty()) return false;
+  const Attributes& attributes = m.node.attributes;
+  const SliceAxis range = slice_axis(m.rank(), attributes.get<int64_t>("start", 0),
+                                     attributes.get<int64_t>("end", m.rank()), 1);
+  Ints axes = all_axes(range.count);
+  for (int64_t& axis : axes) axis += range.start;
+  const ValueId sizes =
+      append_node(m.placer.lowered(), "Shape", m.fetch(m.order()), {}, m.node.origins);
+  m.placer.emit({"Gather", {}, m.node.outputs, {}, m.node.origins},
+                {sizes, m.placer.ints(m.stored_axes(axes))}, {});
+  return true;
+}
+
+struct Rule {
+  std::string_view op;
+  bool (*move)(const Move&);
+};
+
+constexpr Rule kRules[] = {
+    {"Conv", move_window},
+    {"MaxPool", move_window},
+    {"AveragePool", move_window},
+    {"MatMul", move_matmul},
+    {"ScaledAttention", move_attention},
+    {"Transpose", move_transpose},
+    {"Identity", move_elementwise},
+    {"Dropout", move_elementwise},
+    {"Concat", move_concat},
+    {"Split", move_along_axis<0>},
+    {"Softmax", move_along_axis<-1>},
+    {"Gather", move_gather},
+    {"Squeeze", move_reduce},
+    {"ReduceMean", move_reduce},
+    {"ReduceSum", move_reduce},
+    {"ReduceMax", move_reduce},
+    {"Slice", move_slice_or_pad},
+    {"Pad", move_slice_or_pad},
+    {"Shape", move_shape},
+};
+
+void move_node(const Move& m) {
+  const Rule* rule = std::ranges::find(kRules, m.node.op, &Rule::op);
+  const bool moved = rule != std::end(kRules)
+                         ? rule->move(m)
+                         : op_of(m.node).kind == OpKind::kElementwise && move_elementwise(m);
+  if (!moved) m.placer.emit(m.node, m.fetch({}), {});
+}
+
+}  // namespace
+
+Graph assign_layouts(const Graph& graph, bool propagate) {
+  Placer placer(graph);
+  for (const Node& node : graph.nodes) {
+    move_node({placer, node});
+    if (propagate) continue;
+    for (const ValueId output : node.outputs) {
+      // Weights stay where they are: packing reads them in either order.
+      if (output == kNoValue || placer.lowered().constant(placer.stored(output))) continue;
+      placer.place(output, placer.fetch(output, {}, node), {});
+    }
+  }
+  const std::vector<int> producers = find_producers(graph);
+  const Node nobody;
+  for (const Output& output : graph.outputs) {
+    const int producer = producers[output.value];
+    const ValueId plain =
+        placer.fetch(output.value, {}, producer < 0 ? nobody : graph.nodes[producer]);
+    placer.lowered().outputs.push_back({output.name, plain});
+  }
+  return std::move(placer.lowered());
+}
+
+}  // namespace burnish

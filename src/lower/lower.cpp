@@ -1,0 +1,32 @@
+#include "lower/lower.h"
+
+#include <utility>
+
+#include "ops/infer.h"
+
+namespace burnish {
+namespace {
+
+// Callers keep and may change their outputs, so none may be an input, a constant or another output.
+void separate_outputs(Graph& graph) {
+  std::vector<int> producers = find_producers(graph);
+  for (Output& output : graph.outputs) {
+    if (std::exchange(producers[output.value], -1) < 0) {
+      output.value = append_node(graph, "Identity", {output.value});
+    }
+  }
+}
+
+}  // namespace
+
+Graph lower(const Graph& graph, const Schedule& schedule) {
+  Graph expanded = graph;
+  expand_composites(expanded);
+  Graph lowered = assign_layouts(expanded, schedule.allows(kPropagateLayouts));
+  if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered);
+  separate_outputs(lowered);
+  lowered.compact();
+  return lowered;
+}
+
+}  // namespace burnish

@@ -1,0 +1,36 @@
+// From the graph that says what is computed to the graph that the kernels run.
+#pragma once
+
+#include "ir/graph.h"
+#include "lower/schedule.h"
+
+namespace burnish {
+
+// The result has the same inputs and outputs, and each output is a node's own result.
+Graph lower(const Graph& graph, const Schedule& schedule);
+
+// The stages, in order. Each takes and leaves a graph with its types inferred.
+
+// Spells operators that need no kernel of their own in terms of those that have one.
+//
+//   y = GlobalAveragePool(x)    =>    y = ReduceMean(x, [2,3])
+void expand_composites(Graph& graph);
+
+// Decides how each value is stored, and turns operators that care into their cpu.* forms. A
+// Transpose only changes how its input is read; data moves when a consumer needs another order.
+//
+//   a = Conv(x, w)                    t = Transpose(x) {perm=[0,2,3,1]}
+//   b = Relu(a)                 =>    a = cpu.Conv(t, w)
+//   y = Transpose(b) {[0,2,3,1]}      y = Relu(a)
+//
+// Without `propagate`, every value goes back to its plain order at once.
+Graph assign_layouts(const Graph& graph, bool propagate);
+
+// Moves a bias, a residual and an activation, in that order, into the product before them.
+//
+//   a = cpu.Dense(x, w)
+//   b = Add(a, bias)            =>    y = cpu.Dense(x, w, bias) {activation="Gelu"}
+//   y = Gelu(b)
+void fuse_epilogues(Graph& graph);
+
+}  // namespace burnish

@@ -1,0 +1,57 @@
+// The bookkeeping of layout assignment: which value of the lowered graph holds each value of the
+// source graph, and in what order of axes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace burnish {
+
+// Stored axis i is logical axis order[i]. The empty order is the plain one, for any rank.
+using Order = Ints;
+
+// The stored position of each logical axis.
+Ints inverse(const Order& order);
+
+class Placer {
+ public:
+  // Starts the lowered graph with the inputs and constants of `source`.
+  explicit Placer(const Graph& source);
+
+  const Graph& source() const { return source_; }
+  Graph& lowered() { return lowered_; }
+
+  // Where a source value is now.
+  ValueId stored(ValueId value) const { return places_[value].stored; }
+  const Order& order(ValueId value) const { return places_[value].order; }
+  void place(ValueId value, ValueId stored, Order order);
+
+  // A source value in the given order, transposed if that has not been done yet. A value of lower
+  // rank first gets leading axes, as in broadcasting. Accepts kNoValue.
+  ValueId fetch(ValueId value, const Order& order, const Node& reader);
+
+  // Appends `node` with `inputs` from the lowered graph. Its outputs are stored in `order`.
+  void emit(Node node, std::vector<ValueId> inputs, const Order& order);
+  ValueId ints(const Ints& values);
+
+ private:
+  struct Place {
+    ValueId stored = kNoValue;
+    Order order;
+  };
+
+  // Appends a node or, for constants, gives its result.
+  ValueId derive(std::string op, std::vector<ValueId> inputs, Attributes attributes,
+                 const Node& reader);
+
+  const Graph& source_;
+  Graph lowered_;
+  std::vector<Place> places_;
+  std::map<std::pair<ValueId, Ints>, ValueId> transposed_;
+};
+
+}  // namespace burnish

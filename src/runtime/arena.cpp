@@ -1,0 +1,36 @@
+#include "runtime/arena.h"
+
+#include <algorithm>
+
+#include "base/math.h"
+#include "base/memory.h"
+
+namespace burnish {
+
+size_t ArenaLayout::allocate(size_t bytes) {
+  if (bytes == 0) return 0;
+  bytes = round_up(bytes, kAlignment);
+  // A hole at the very end can grow to any size.
+  const auto hole = std::ranges::find_if(holes_, [&](const auto& range) {
+    return range.second - range.first >= bytes || range.second == size_;
+  });
+  size_t offset = size_;
+  if (hole != holes_.end()) {
+    offset = hole->first;
+    if (offset + bytes < hole->second) holes_.emplace(offset + bytes, hole->second);
+    holes_.erase(hole);
+  }
+  size_ = std::max(size_, offset + bytes);
+  return offset;
+}
+
+void ArenaLayout::release(size_t offset, size_t bytes) {
+  if (bytes == 0) return;
+  size_t end = offset + round_up(bytes, kAlignment);
+  if (const auto after = holes_.extract(end)) end = after.mapped();
+  const auto next = holes_.lower_bound(offset);
+  if (next != holes_.begin() && std::prev(next)->second == offset) offset = std::prev(next)->first;
+  holes_[offset] = end;
+}
+
+}  // namespace burnish

@@ -1,0 +1,23 @@
+// Lays out a plan's buffers in one block of memory.
+#pragma once
+
+#include <cstddef>
+#include <map>
+
+namespace burnish {
+
+// Always reuses the lowest hole that fits, which keeps a run inside a small and warm part of the
+// block. Offsets are aligned to cache lines.
+class ArenaLayout {
+ public:
+  size_t allocate(size_t bytes);
+  void release(size_t offset, size_t bytes);
+  // The high-water mark.
+  size_t size() const { return size_; }
+
+ private:
+  std::map<size_t, size_t> holes_;  // From begin to end. No two touch.
+  size_t size_ = 0;
+};
+
+}  // namespace burnish

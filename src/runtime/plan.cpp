@@ -1,0 +1,278 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "base/error.h"
+#include "ir/elements.h"
+#include "ops/axes.h"
+#include "ops/evaluate.h"
+#include "ops/infer.h"
+#include "ops/op.h"
+#include "runtime/arena.h"
+
+namespace burnish {
+namespace {
+
+// Results that follow from shapes alone are kept in the plan up to this many elements if that
+// spares a run the reference evaluation.
+constexpr int64_t kMaxKeptElements = 1 << 18;
+
+size_t byte_size(const Operand& operand) {
+  return element_count(operand.shape) * size_of(operand.dtype);
+}
+
+// Whether a Transpose moves only axes of size one.
+bool moves_nothing(const Node& node, const Shape& input) {
+  if (node.op != "Transpose") return false;
+  Ints perm = transpose_perm(node.attributes, static_cast<int>(input.size()));
+  std::erase_if(perm, [&](int64_t axis) { return input[axis] == 1; });
+  return std::ranges::is_sorted(perm);
+}
+
+Step reference_step(const Node& node, const Workload& workload) {
+  return {[&node, workload](const Buffers& buffers) {
+    std::vector<Tensor> tensors(workload.inputs.size());
+    std::vector<const Tensor*> inputs(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!node.has_input(i)) continue;
+      tensors[i] = Tensor(workload.inputs[i].dtype, workload.inputs[i].shape, buffers.inputs[i]);
+      inputs[i] = &tensors[i];
+    }
+    std::vector<Tensor> outputs;
+    for (const Operand& output : workload.outputs) {
+      outputs.emplace_back(output.dtype, output.shape, buffers.outputs[outputs.size()]);
+    }
+    op_of(node).evaluate({node, inputs, outputs});
+  }};
+}
+
+class Planner {
+ public:
+  Planner(const Blueprint& blueprint, const Region& region, std::span<const Tensor> slots)
+      : blueprint_(blueprint), graph_(blueprint.graph) {
+    for (const auto& [id, decides_shapes] : region.inputs) {
+      const size_t slot = blueprint.partition.slots[id];
+      const Tensor& tensor = slots[slot];
+      facts_[id] = decides_shapes ? known_fact(tensor.clone())
+                                  : Fact{{tensor.dtype(), to_dims(tensor.shape())},
+                                         {tensor.dtype(), tensor.shape()},
+                                         add_buffer({Location::kSlot, slot})};
+    }
+    for (int64_t index = region.nodes.begin; index < region.nodes.end; ++index) {
+      try {
+        add_node(static_cast<int>(index));
+      } catch (const Error&) {
+        rethrow_with_context(describe(graph_, graph_.nodes[index]));
+      }
+    }
+    for (const ValueId id : region.outputs) add_result(id);
+  }
+
+  Plan finish() && {
+    lay_out_arena();
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      PlannedStep& step = plan_.steps[i];
+      for (const int buffer : uses_[i].inputs) {
+        step.inputs.push_back(buffer < 0 ? Location() : buffers_[buffer].location);
+      }
+      for (const int buffer : uses_[i].outputs) step.outputs.push_back(buffers_[buffer].location);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  // What is known of a value at these shapes. Views share a buffer.
+  struct Fact {
+    Type type;
+    Operand operand;
+    int buffer = -1;
+    std::optional<Tensor> elements;
+    int node = 0;
+  };
+
+  struct Buffer {
+    Location location;
+    size_t bytes = 0;
+    size_t last_step = 0;
+    std::optional<Tensor> to_keep;  // Elements that the plan must own if a step reads them.
+  };
+
+  struct Uses {
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+  };
+
+  int add_buffer(Location location, size_t bytes = 0) {
+    buffers_.push_back({location, bytes, uses_.size()});
+    return static_cast<int>(buffers_.size() - 1);
+  }
+
+  Fact known_fact(const Tensor& tensor) {
+    const int buffer = add_buffer({Location::kFixed, 0, tensor.data()});
+    buffers_[buffer].to_keep = tensor;
+    return {type_of(tensor), {tensor.dtype(), tensor.shape()}, buffer, tensor};
+  }
+
+  const Fact* fact(ValueId id) {
+    if (id == kNoValue) return nullptr;
+    const auto [entry, is_new] = facts_.try_emplace(id);
+    if (is_new) entry->second = known_fact(*graph_.constant(id));
+    return &entry->second;
+  }
+
+  void add_node(int index) {
+    const Node& node = graph_.nodes[index];
+    std::vector<const Fact*> inputs;
+    std::vector<const Type*> types;
+    std::vector<const Tensor*> elements;
+    for (const ValueId id : node.inputs) {
+      const Fact* input = inputs.emplace_back(fact(id));
+      types.push_back(input ? &input->type : nullptr);
+      elements.push_back(input && input->elements ? &*input->elements : nullptr);
+    }
+    std::vector<Fact> outputs;
+    for (Type& type : infer_outputs(node, types, elements)) {
+      std::optional<Shape> shape = type.static_shape();
+      if (!shape) fail("the output would be too large for these input sizes");
+      const Operand operand = {type.dtype, std::move(*shape)};
+      outputs.push_back({std::move(type), operand});
+    }
+
+    const OpKind kind = op_of(node).kind;
+    if (kind == OpKind::kShapeQuery) {
+      const Tensor sizes = ints_tensor(to_constants(outputs[0].type.contents.value()).value());
+      outputs[0] = known_fact(sizes.reshaped(outputs[0].operand.shape));
+    } else if (kind == OpKind::kView || moves_nothing(node, inputs[0]->operand.shape)) {
+      outputs[0].buffer = inputs[0]->buffer;
+      if (elements[0]) outputs[0].elements = elements[0]->reshaped(outputs[0].operand.shape);
+    } else if (is_worth_folding(index, inputs, outputs)) {
+      const std::vector<Tensor> results = evaluate_node(node, elements);
+      for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = known_fact(results[i]);
+    } else {
+      add_step(index, inputs, outputs);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].node = index;
+      if (node.outputs[i] != kNoValue) facts_[node.outputs[i]] = std::move(outputs[i]);
+    }
+  }
+
+  bool is_worth_folding(int index, const std::vector<const Fact*>& inputs,
+                        const std::vector<Fact>& outputs) const {
+    if (std::ranges::any_of(inputs, [](const Fact* input) { return input && !input->elements; })) {
+      return false;
+    }
+    const auto decides_shapes = [&](ValueId id) {
+      return id != kNoValue && blueprint_.partition.decides_shapes[id];
+    };
+    const int64_t limit = blueprint_.bindings[index].kernel ? kMaxContents : kMaxKeptElements;
+    const auto is_small = [&](const Fact& output) {
+      return element_count(output.operand.shape) <= limit;
+    };
+    return std::ranges::any_of(graph_.nodes[index].outputs, decides_shapes) ||
+           std::ranges::all_of(outputs, is_small);
+  }
+
+  void add_step(int index, const std::vector<const Fact*>& inputs, std::vector<Fact>& outputs) {
+    PlannedStep step = {.node = index, .workload = {.threads = blueprint_.threads}};
+    Workload& workload = step.workload;
+    Uses uses;
+    for (const Fact* input : inputs) {
+      Operand& operand = workload.inputs.emplace_back(input ? input->operand : Operand());
+      if (input && input->elements) operand.known = &*input->elements;
+      uses.inputs.push_back(input ? input->buffer : -1);
+    }
+    for (Fact& output : outputs) {
+      output.buffer = add_buffer({Location::kArena}, byte_size(output.operand));
+      workload.outputs.push_back(output.operand);
+      uses.outputs.push_back(output.buffer);
+    }
+
+    const auto is_empty = [](const Operand& operand) { return byte_size(operand) == 0; };
+    if (std::ranges::all_of(workload.outputs, is_empty)) return;
+    const Binding& binding = blueprint_.bindings[index];
+    if (binding.kernel && std::ranges::none_of(workload.inputs, is_empty) &&
+        std::ranges::none_of(workload.outputs, is_empty)) {
+      step.tactic = binding.tactic->name;
+      step.step = binding.kernel->plan(workload, binding.params(workload));
+    }
+    for (Operand& operand : workload.inputs) operand.known = nullptr;
+    if (!step.step.run) {
+      step.tactic = "reference";
+      step.step = reference_step(graph_.nodes[index], workload);
+    }
+    append(std::move(step), std::move(uses));
+  }
+
+  void append(PlannedStep step, Uses uses) {
+    for (const int index : uses.inputs) {
+      if (index < 0) continue;
+      Buffer& buffer = buffers_[index];
+      buffer.last_step = uses_.size();
+      if (buffer.to_keep) plan_.constants.push_back(*std::exchange(buffer.to_keep, std::nullopt));
+    }
+    plan_.steps.push_back(std::move(step));
+    uses_.push_back(std::move(uses));
+  }
+
+  // A result is computed straight into its slot, unless its buffer already has a home.
+  void add_result(ValueId id) {
+    const Fact& result = facts_.at(id);
+    const int slot = blueprint_.partition.slots[id];
+    plan_.results.push_back({slot, result.operand.dtype, result.operand.shape});
+    const Location home = {Location::kSlot, static_cast<size_t>(slot)};
+    const size_t bytes = byte_size(result.operand);
+    if (buffers_[result.buffer].location.kind == Location::kArena) {
+      buffers_[result.buffer].location = home;
+    } else if (bytes > 0) {
+      const auto copy = [bytes](const Buffers& buffers) {
+        std::memcpy(buffers.outputs[0], buffers.inputs[0], bytes);
+      };
+      append({result.node, "copy", {{result.operand}, {result.operand}}, {copy}},
+             {{result.buffer}, {add_buffer(home)}});
+    }
+  }
+
+  void lay_out_arena() {
+    ArenaLayout arena;
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      for (const int index : uses_[i].outputs) {
+        Buffer& buffer = buffers_[index];
+        if (buffer.location.kind == Location::kArena)
+          buffer.location.index = arena.allocate(buffer.bytes);
+      }
+      PlannedStep& step = plan_.steps[i];
+      step.scratch_offset = arena.allocate(step.step.scratch_bytes);
+      arena.release(step.scratch_offset, step.step.scratch_bytes);
+      for (const auto* indices : {&uses_[i].inputs, &uses_[i].outputs}) {
+        for (const int index : *indices) {
+          if (index < 0) continue;
+          Buffer& buffer = buffers_[index];
+          if (buffer.location.kind != Location::kArena || buffer.last_step != i) continue;
+          // A step may read a buffer twice.
+          arena.release(buffer.location.index, std::exchange(buffer.bytes, 0));
+        }
+      }
+    }
+    plan_.arena_bytes = arena.size();
+  }
+
+  const Blueprint& blueprint_;
+  const Graph& graph_;
+  std::unordered_map<ValueId, Fact> facts_;
+  std::vector<Buffer> buffers_;
+  std::vector<Uses> uses_;  // For each step.
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Blueprint& blueprint, const Region& region, std::span<const Tensor> slots) {
+  return Planner(blueprint, region, slots).finish();
+}
+
+}  // namespace burnish
