@@ -16,8 +16,6 @@ struct RaceRules {
   int max_rounds = 31;
   // No round beyond the minimum starts after this.
   double seconds = 1;
-  // Whether those clearly behind the leader stop running. The first contestant never does.
-  bool drop_laggards = false;
 };
 
 struct Standing {
@@ -28,6 +26,11 @@ struct Standing {
   // Whether the difference from the first contestant, either way, is beyond noise.
   bool significant = false;
 };
+
+// Sums up paired ratios, each an incumbent's time over a challenger's. Leaves `seconds` alone.
+Standing judge(std::vector<double> ratios);
+
+double median(std::vector<double> values);
 
 // The first contestant is the incumbent. Each one is warmed up before its first turn.
 std::vector<Standing> race(std::span<const Contestant> contestants, const RaceRules& rules);
