@@ -1,0 +1,115 @@
+#include "burnish/model.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/thread_pool.h"
+#include "runtime/model_access.h"
+#include "runtime/offline_model.h"
+
+namespace burnish {
+namespace {
+
+TensorInfo make_info(const std::string& name, const Type& type) {
+  TensorInfo info = {name, type.dtype};
+  if (!type.shape) return info;
+  info.shape.emplace();
+  for (const Dim& dim : *type.shape) {
+    info.shape->push_back(
+        {dim.is_constant() ? dim.value() : Dimension::kOpen, dim.name().value_or("")});
+  }
+  return info;
+}
+
+std::vector<std::string> find_warnings(const Schedule& schedule) {
+  if (schedule.kernels.empty() || schedule.machine == machine_key()) return {};
+  return {
+      cat("this model was tuned for another CPU ({}; this is {}), so it runs on default "
+          "kernels; optimize it on this machine for the best speed",
+          schedule.machine, machine_key())};
+}
+
+// The working folder may have changed by the time that the path is used.
+std::string absolute(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
+  return resolved ? resolved.get() : path;
+}
+
+}  // namespace
+
+struct Model::State {
+  std::shared_ptr<const Program> program;
+  std::vector<std::string> warnings;
+  std::vector<std::string> sources;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+std::string to_string(const TensorInfo& info) {
+  if (!info.shape) return cat("{}: {}[...]", info.name, info.dtype);
+  std::vector<std::string> sizes;
+  for (const Dimension& dim : *info.shape) {
+    const std::string open = dim.name.empty() ? "?" : dim.name;
+    sizes.push_back(dim.size == Dimension::kOpen ? open : std::to_string(dim.size));
+  }
+  return cat("{}: {}{}", info.name, info.dtype, sizes);
+}
+
+Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Model Model::load(const std::string& path, int threads) {
+  OfflineModel stored = read_offline_model(path);
+  threads = choose_threads(threads, stored.schedule.threads);
+  auto program =
+      std::make_shared<const Program>(std::move(stored.graph), std::move(stored.schedule), threads);
+  // Most weights are packed by now. The others are read again when they are used.
+  stored.file->release_pages();
+  return ModelAccess::make(std::move(program));
+}
+
+void Model::save(const std::string& path) const {
+  for (const std::string& source : state_->sources) {
+    if (same_file(path, source)) {
+      fail("{}: holds the source model, which is never replaced; choose another path", path);
+    }
+  }
+  write_offline_model(path, state_->program->graph(), state_->program->schedule());
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+int Model::threads() const { return state_->program->threads(); }
+const std::vector<std::string>& Model::warnings() const { return state_->warnings; }
+
+Model ModelAccess::make(std::shared_ptr<const Program> program,
+                        const std::vector<std::string>& sources) {
+  const Graph& graph = program->graph();
+  auto state = std::make_shared<Model::State>();
+  state->warnings = find_warnings(program->schedule());
+  state->program = std::move(program);
+  for (const std::string& source : sources) state->sources.push_back(absolute(source));
+  for (const ValueId id : graph.inputs) {
+    state->inputs.push_back(make_info(graph[id].name, graph[id].type));
+  }
+  for (const Output& output : graph.outputs) {
+    state->outputs.push_back(make_info(output.name, graph[output.value].type));
+  }
+  return Model(std::move(state));
+}
+
+const std::shared_ptr<const Program>& ModelAccess::program(const Model& model) {
+  return model.state_->program;
+}
+
+int choose_threads(int requested, int tuned) {
+  if (requested < 0) fail("threads is {}; give 1 or more, or 0 for the default", requested);
+  const int most = std::min(usable_cores(), kMaxThreads);
+  const int wanted = requested > 0 ? requested : tuned;
+  return wanted > 0 ? std::min(wanted, most) : most;
+}
+
+}  // namespace burnish
