@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(burnish VERSION 0.1.0 LANGUAGES C CXX
+
+file(STRINGS include/burnish/version.h version REGEX "define BURNISH_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/burnish/version.h)
+
+project(burnish VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "A model optimizer and inference engine")
 
 option(BURNISH_TESTS "Build the tests and micro-benchmarks" OFF)

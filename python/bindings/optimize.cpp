@@ -1,0 +1,85 @@
+#include "burnish/optimize.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "bindings.h"
+
+namespace burnish::python {
+namespace {
+
+// Runs `job` without the GIL. Signals are handled whenever it reports progress, so Ctrl-C stops it.
+template <class Job>
+auto run_job(const Job& job, const Source& source, Options options, nb::handle progress) {
+  options.progress = [progress](int percent, std::string_view phase) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    progress(percent, to_str(phase));
+  };
+  const nb::gil_scoped_release released;
+  return job(source, options);
+}
+
+void bind_arguments(nb::module_& module) {
+  nb::class_<Source>(module, "Source")
+      .def_static("file", [](const nb::bytes& path) { return Source(from_bytes(path)); })
+      .def_static(
+          "onnx",
+          [](const nb::bytes& bytes) {
+            return Source::onnx({bytes.c_str(), bytes.size()});
+          },
+          nb::keep_alive<0, 1>());
+
+  nb::class_<Sample>(module, "Sample")
+      .def(nb::init<std::vector<Tensor>, std::vector<std::string>>());
+  module.def(
+      "read_samples", [](const nb::bytes& path) { return read_samples(from_bytes(path)); },
+      WithoutGil());
+
+  nb::class_<Options>(module, "Options")
+      .def(nb::new_([](std::string_view level, std::string_view device, const nb::bytes& bank) {
+        return Options{
+            .level = parse_level(level), .device = parse_device(device), .bank = from_bytes(bank)};
+      }))
+      .def_rw("inputs", &Options::inputs)
+      .def_rw("outputs", &Options::outputs)
+      .def_rw("test_data", &Options::test_data)
+      .def_rw("max_error", &Options::max_error)
+      .def_rw("budget", &Options::budget)
+      .def_rw("threads", &Options::threads)
+      .def_rw("disabled_passes", &Options::disabled_passes);
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<ModelInfo>(module, "ModelInfo")
+      .def("to_json", [](const ModelInfo& info) { return to_str(info.to_json()); })
+      .def("to_text", [](const ModelInfo& info) { return to_str(info.to_text()); });
+  nb::class_<Report>(module, "Report")
+      .def("to_json", [](const Report& report) { return to_str(report.to_json()); })
+      .def("to_text", [](const Report& report) { return to_str(report.to_text()); })
+      .def("to_html", [](const Report& report) { return to_str(report.to_html()); })
+      .def_prop_ro("warnings",
+                   [](const Report& report) { return to_strs(report.diagnosis.warnings); });
+}
+
+}  // namespace
+
+void bind_optimize(nb::module_& module) {
+  bind_arguments(module);
+  bind_results(module);
+  module.def("optimize", [](const Source& source, const Options& options, nb::handle progress) {
+    Optimized result = run_job(optimize, source, options, progress);
+    return std::pair(std::move(result.model), std::move(result.report));
+  });
+  module.def("convert", [](const Source& source, const Options& options, nb::handle progress) {
+    return run_job(convert, source, options, progress);
+  });
+  module.def("inspect", &inspect, WithoutGil());
+}
+
+}  // namespace burnish::python

@@ -1,0 +1,109 @@
+"""Turns the arguments of `optimize` and `convert` into those of the C++ API."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from burnish import _core
+from burnish._arguments import PathLike, as_names, as_number, as_path, as_text, as_threads
+from burnish._arrays import to_tensors
+from burnish._core import Error, UnsupportedError
+from burnish._spec import Spec, current_spec
+
+
+@runtime_checkable
+class Message(Protocol):
+    """A protobuf message, such as an `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+Source: TypeAlias = PathLike | bytes | bytearray | memoryview | Message
+
+_OTHER_FRAMEWORKS = {"diffusers", "keras", "tensorflow", "torch"}
+
+# The arguments whose features are not built, and what to do instead.
+_UNSUPPORTED = {
+    "calib_data": "only the lossless level is built, and it needs no calibration",
+    "metric": "set the error budget with max_error",
+    "max_drop": "set the error budget with max_error",
+    "signature": "export the SavedModel to ONNX",
+    "tags": "export the SavedModel to ONNX",
+    "tensor_info": "pass test_data with the shapes to tune for",
+    "weights": "convert the Caffe model to ONNX",
+}
+
+
+def to_source(source: object) -> _core.Source:
+    if isinstance(source, str | os.PathLike):
+        return _core.Source.file(as_path(source, "source"))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _core.Source.onnx(bytes(source))
+    kind = type(source).__name__
+    if kind == "ModelProto" and isinstance(source, Message):
+        return _core.Source.onnx(_serialize(source))
+    if any(base.__module__.partition(".")[0] in _OTHER_FRAMEWORKS for base in type(source).__mro__):
+        raise UnsupportedError(f"a {kind} cannot be imported yet; export the model to ONNX")
+    raise Error(f"source must be a path, an onnx.ModelProto or its bytes, not {kind}")
+
+
+def to_spec(arguments: Mapping[str, Any]) -> Spec:
+    """The job's settings, with the enclosing `with spec:` filling those that were not given."""
+    outer = current_spec()
+    threads, bank, disabled = arguments["threads"], arguments["bank"], arguments["disable_passes"]
+    return Spec(
+        outer.threads if threads is None else threads,
+        outer.bank if bank is None else os.fsdecode(as_path(bank, "bank")),
+        outer.disable_passes if disabled is None else tuple(as_names(disabled, "disable_passes")),
+    )
+
+
+def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
+    for name, cure in _UNSUPPORTED.items():
+        if arguments[name] is not None:
+            raise UnsupportedError(f"{name} is not supported yet; {cure}")
+    options = _core.Options(
+        as_text(arguments["optimization_level"], "optimization_level"),
+        as_text(arguments["device_type"], "device_type"),
+        os.fsencode(spec.bank or ""),
+    )
+    options.threads = as_threads(spec.threads)
+    options.disabled_passes = list(spec.disable_passes)
+    options.inputs = as_names(arguments["inputs"], "inputs")
+    options.outputs = as_names(arguments["outputs"], "outputs")
+    if arguments["test_data"] is not None:
+        options.test_data = _to_samples(arguments["test_data"])
+    for name in ("max_error", "budget"):
+        if arguments[name] is not None:
+            setattr(options, name, as_number(arguments[name], name))
+    return options
+
+
+def _serialize(model: Message) -> bytes:
+    try:
+        return model.SerializeToString()
+    except Exception as error:  # Each implementation of protobuf has its own class.
+        raise Error(
+            f"the ModelProto cannot be serialized ({error}); if it is over 2 GB, "
+            "save it with external data and pass the path"
+        ) from error
+
+
+def _to_samples(data: object) -> list[_core.Sample]:
+    if isinstance(data, str | os.PathLike):
+        return _core.read_samples(as_path(data, "test_data"))
+    if isinstance(data, Mapping) or hasattr(data, "__array__"):
+        data = [data]
+    if not isinstance(data, Iterable):
+        raise Error(f"test_data must be a list of samples, not {type(data).__name__}")
+    return [_to_sample(sample, index) for index, sample in enumerate(data)]
+
+
+def _to_sample(sample: object, index: int) -> _core.Sample:
+    try:
+        tensors = to_tensors(sample)
+    except Error as error:
+        raise Error(f"test_data[{index}]: {error}") from None
+    if isinstance(tensors, dict):
+        return _core.Sample(list(tensors.values()), list(tensors))
+    return _core.Sample(tensors, [])

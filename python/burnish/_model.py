@@ -1,0 +1,109 @@
+"""Loading and running models."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from burnish import _core
+from burnish._arguments import PathLike, as_path, as_threads
+from burnish._arrays import Array, Sample, to_array, to_tensors
+from burnish._spec import current_spec
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """One of a model's inputs or outputs.
+
+    An open size in `shape` is its name, such as "batch", or None if it has none. The shape itself
+    is None if even the rank is open.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+
+
+class Model:
+    """A model that is ready to run, from `optimize`, `convert` or `load`.
+
+    Threads may share one. Runs release the GIL, and the arrays that they return are the caller's.
+    """
+
+    def __init__(self, native: _core.Model) -> None:
+        self._native = native
+        self._inputs = tuple(TensorInfo(*port) for port in native.inputs)
+        self._outputs = tuple(TensorInfo(*port) for port in native.outputs)
+        # Each run borrows one. Both pop and append are atomic, so no lock can be held at a fork.
+        self._idle: list[_core.Context] = []
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._outputs
+
+    @property
+    def threads(self) -> int:
+        """The most threads that one run uses."""
+        return self._native.threads
+
+    def run(self, inputs: Sample) -> dict[str, Array]:
+        """Takes a dict by name, a tuple in order or one array. Gives the outputs by name."""
+        arrays = self._run(inputs)
+        return {output.name: array for output, array in zip(self._outputs, arrays, strict=True)}
+
+    def __call__(self, *inputs: ArrayLike) -> Any:
+        """Takes the inputs in order. Gives the only output, or a tuple of them."""
+        arrays = self._run(inputs)
+        return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+    def save(self, path: PathLike) -> None:
+        """Writes an offline model, whole or not at all. Never replaces the source model."""
+        self._native.save(as_path(path, "path"))
+
+    def reset(self) -> None:
+        """Starts afresh, and frees the working memory."""
+        self._idle = []
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(port.name for port in self._inputs)
+        outputs = ", ".join(port.name for port in self._outputs)
+        return f"<burnish.Model ({inputs}) -> ({outputs}), threads={self.threads}>"
+
+    def _run(self, inputs: object) -> list[Array]:
+        tensors = to_tensors(inputs)
+        idle = self._idle  # A context that is out during a reset goes back to the old list.
+        try:
+            context = idle.pop()
+        except IndexError:
+            context = _core.Context(self._native)
+        try:
+            if isinstance(tensors, dict):
+                outputs = context.run_named(tensors)
+            else:
+                outputs = context.run(tensors)
+        finally:
+            idle.append(context)
+        return [to_array(output) for output in outputs]
+
+
+def load(path: PathLike, threads: int | None = None) -> Model:
+    """Opens an offline model.
+
+    `threads` is the most that one run uses. It defaults to the count that the model was tuned with,
+    and is capped by the cores that this process may use.
+    """
+    count = as_threads(current_spec().threads if threads is None else threads)
+    native = _core.Model.load(as_path(path, "path"), count)
+    warn_caller(native.warnings)
+    return Model(native)
+
+
+def warn_caller(messages: list[str]) -> None:
+    """Warns at the line that called the public function that called this."""
+    for message in messages:
+        warnings.warn(message, stacklevel=3)

@@ -1,0 +1,107 @@
+"""The ways in to the optimizer."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeAlias
+
+from burnish import _core
+from burnish._arguments import Names, PathLike
+from burnish._arrays import Sample
+from burnish._job import Source, to_options, to_source, to_spec
+from burnish._model import Model, warn_caller
+from burnish._progress import Progress, ProgressCallback
+from burnish._report import ModelInfo, Report
+from burnish._spec import Spec
+
+TestData: TypeAlias = Iterable[Sample] | Sample | PathLike
+
+
+def optimize(
+    source: Source,
+    optimization_level: str = "lossless",
+    device_type: str = "cpu",
+    inputs: Names | None = None,
+    outputs: Names | None = None,
+    test_data: TestData | None = None,
+    calib_data: Iterable[Sample] | None = None,
+    max_error: float | None = None,
+    metric: Callable[..., float] | None = None,
+    max_drop: float | None = None,
+    signature: str | None = None,
+    tags: Names | None = None,
+    tensor_info: str | None = None,
+    weights: PathLike | None = None,
+    budget: float | None = None,
+    threads: int | None = None,
+    bank: PathLike | None = None,
+    progress: bool | ProgressCallback = True,
+    *,
+    disable_passes: Names | None = None,
+) -> tuple[Model, Spec, Report]:
+    """Rewrites and tunes a model for this machine, and checks that its answers held.
+
+    Args:
+        source: The path of an ONNX file or offline model, an `onnx.ModelProto`, or its bytes.
+        optimization_level: Only "lossless" is supported so far.
+        device_type: Only "cpu" is supported so far.
+        inputs, outputs: Names of tensors or nodes at which to cut the graph.
+        test_data: A list of samples, each a dict by name, a tuple or one array; or the path of a
+            file or folder of samples. Generated when absent.
+        max_error: The relative L2 error allowed in each output.
+        budget: Seconds of tuning. 0 times no candidates.
+        threads: The threads to tune for and run on. Defaults to every usable core.
+        bank: The folder for tuning results that outlive a job. Nothing is stored there yet.
+        progress: Whether to show progress on `sys.stderr`, or a `callback(percent, phase)`.
+            Whatever the callback raises stops the job.
+        disable_passes: The names of steps to leave out, as the report gives them.
+
+    The other arguments belong to features that are not built, and raise `UnsupportedError`.
+
+    Returns:
+        The model, the settings that it was measured with, and the report.
+    """
+    arguments = dict(locals())
+    spec = to_spec(arguments)
+    with Progress(progress) as callback:
+        model, report = _core.optimize(to_source(source), to_options(arguments, spec), callback)
+    warn_caller(report.warnings)
+    return Model(model), replace(spec, threads=model.threads), Report(report)
+
+
+def convert(
+    source: Source,
+    optimization_level: str = "lossless",
+    device_type: str = "cpu",
+    inputs: Names | None = None,
+    outputs: Names | None = None,
+    test_data: TestData | None = None,
+    calib_data: Iterable[Sample] | None = None,
+    max_error: float | None = None,
+    metric: Callable[..., float] | None = None,
+    max_drop: float | None = None,
+    signature: str | None = None,
+    tags: Names | None = None,
+    tensor_info: str | None = None,
+    weights: PathLike | None = None,
+    budget: float | None = None,
+    threads: int | None = None,
+    bank: PathLike | None = None,
+    progress: bool | ProgressCallback = True,
+    *,
+    disable_passes: Names | None = None,
+) -> Model:
+    """Applies the passes of `optimize`, whose arguments it takes, without timing anything.
+
+    It needs no data. An offline model keeps its tuning.
+    """
+    arguments = dict(locals())
+    spec = to_spec(arguments)
+    with Progress(progress) as callback:
+        model = _core.convert(to_source(source), to_options(arguments, spec), callback)
+    warn_caller(model.warnings)
+    return Model(model)
+
+
+def inspect(source: Source) -> ModelInfo:
+    """Describes a model, even one that Burnish cannot run."""
+    return ModelInfo(_core.inspect(to_source(source)))

@@ -1,0 +1,144 @@
+"""Small generated models, ONNX Runtime as the oracle, and the path of the command."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import burnish
+
+CONVNET = """
+convnet (float[batch,3,16,16] image) => (float[batch,10] logits) {
+    stem = Conv <pads=[1,1,1,1]> (image, w_stem)
+    normal = BatchNormalization (stem, scale, bias, mean, variance)
+    active = Relu (normal)
+    depthwise = Conv <group=8, pads=[1,1,1,1]> (active, w_depthwise)
+    mixed = Conv (depthwise, w_mix)
+    block = Add (mixed, active)
+    pooled = GlobalAveragePool (block)
+    flat = Flatten (pooled)
+    logits = Gemm (flat, w_head)
+}"""
+
+ENCODER = """
+encoder (int64[batch,length] input_ids, int64[batch,length] attention_mask)
+    => (float[batch,length,16] states, float[batch,16] pooled)
+    <int64[1] second = {1}, float one = {1}, float minus = {-10000}, float scale = {0.25}> {
+    embedded = Gather (table, input_ids)
+    q = MatMul (embedded, w_q)
+    k = MatMul (embedded, w_k)
+    kt = Transpose <perm=[0,2,1]> (k)
+    raw = MatMul (q, kt)
+    scaled = Mul (raw, scale)
+    kept = Cast <to=1> (attention_mask)
+    dropped = Sub (one, kept)
+    penalty = Mul (dropped, minus)
+    mask = Unsqueeze (penalty, second)
+    scores = Add (scaled, mask)
+    attention = Softmax (scores)
+    attended = MatMul (attention, embedded)
+    summed = Add (attended, embedded)
+    states = LayerNormalization (summed, gain)
+    pooled = ReduceMean <axes=[1], keepdims=0> (states)
+}"""
+
+
+def parse_model(graph, **weights):
+    """A model from a graph in ONNX's text form, with seeded weights of the given shapes."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]>{graph}')
+    random = np.random.default_rng(0)
+    for name, shape in weights.items():
+        # Vectors are positive, since one may be a variance.
+        values = (
+            random.uniform(0.5, 1.5, shape) if len(shape) == 1 else random.normal(0, 0.3, shape)
+        )
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype("f4"), name))
+    return model
+
+
+@dataclass
+class Case:
+    """An ONNX file, and the means to feed it and to judge answers."""
+
+    path: Path
+
+    def sample(self, seed=0, **sizes):
+        """Inputs by name. Open sizes are 2 unless given; masks are 1, other integers 0 or 1."""
+        random = np.random.default_rng(seed)
+        sample = {}
+        for value in onnx.load(self.path).graph.input:
+            tensor = value.type.tensor_type
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            shape = [dim.dim_value or sizes.get(dim.dim_param, 2) for dim in tensor.shape.dim]
+            if dtype.kind == "f":
+                sample[value.name] = random.normal(size=shape).astype(dtype)
+            elif "mask" in value.name:
+                sample[value.name] = np.ones(shape, dtype)
+            else:
+                sample[value.name] = random.integers(0, 2, shape).astype(dtype)
+        return sample
+
+    def expected(self, sample):
+        """ONNX Runtime's outputs by name, with its own optimizations off."""
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(self.path, options)
+        names = [output.name for output in session.get_outputs()]
+        return dict(zip(names, session.run(None, sample), strict=True))
+
+    def check(self, outputs, sample):
+        """Asserts that `outputs`, by name, are the model's answers to `sample`."""
+        expected = self.expected(sample)
+        assert list(outputs) == list(expected)
+        for name, want in expected.items():
+            got = outputs[name]
+            assert (got.dtype, got.shape) == (want.dtype, want.shape)
+            assert np.linalg.norm(got - want.astype("f8")) <= 1e-4 * np.linalg.norm(want)
+
+
+@pytest.fixture
+def make_case(tmp_path):
+    """Takes parse_model's arguments, and saves the model under its graph's name."""
+
+    def make(graph, **weights):
+        model = parse_model(graph, **weights)
+        path = tmp_path / f"{model.graph.name}.onnx"
+        onnx.save(model, path)
+        return Case(path)
+
+    return make
+
+
+@pytest.fixture
+def convnet(make_case):
+    norm = dict.fromkeys(["scale", "bias", "mean", "variance"], (8,))
+    return make_case(
+        CONVNET,
+        w_stem=(8, 3, 3, 3),
+        w_depthwise=(8, 1, 3, 3),
+        w_mix=(8, 8, 1, 1),
+        w_head=(8, 10),
+        **norm,
+    )
+
+
+@pytest.fixture
+def encoder(make_case):
+    return make_case(ENCODER, table=(50, 16), w_q=(16, 16), w_k=(16, 16), gain=(16,))
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The `burnish` that was built with the package under test, or else the installed one."""
+    built = Path(burnish.__file__).parents[2] / "bin" / "burnish"
+    path = built if built.is_file() else shutil.which("burnish")
+    assert path, "the burnish command is not built"
+    return Path(path)
