@@ -63,7 +63,7 @@ struct Sample {
   std::string label;
 };
 
-// A sample from a .npz, .npy or .pb file, or one from each such file in a folder.
+// A sample from a .npz, .npy or .pb file, or one from each .npz and .npy file in a folder.
 BURNISH_API std::vector<Sample> read_samples(const std::string& path);
 
 // Called often on the calling thread, many times with the same values. The percentage never falls,
@@ -82,7 +82,7 @@ struct Options {
   std::vector<Sample> test_data;
   // The relative L2 error allowed in each output. The level decides the default.
   std::optional<double> max_error;
-  // Seconds of operator tuning. 0 times no candidates, only the result against the baseline.
+  // Seconds for timing steps and tuning operators. 0 times only the result against the baseline.
   double budget = kDefaultBudget;
   // 0 means the count that an offline source records, or else every usable core.
   int threads = 0;
@@ -105,8 +105,8 @@ struct Optimized {
 // is wrong or slower. The result does not depend on the source staying as it is.
 BURNISH_API Optimized optimize(const Source& source, const Options& options = {});
 
-// Applies the passes without running or timing anything, so test data is checked but not needed. An
-// offline source keeps its tuning.
+// Applies the passes and times nothing. Given test data, it undoes a pass that changes the answers;
+// without, it runs nothing. An offline source keeps its graph and its tuning.
 BURNISH_API Model convert(const Source& source, const Options& options = {});
 
 // Describes a model, even one that Burnish cannot run.

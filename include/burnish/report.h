@@ -23,8 +23,8 @@ struct Timing {
 };
 
 enum class StepStatus : uint8_t {
-  kEffective,    // Kept, and faster beyond noise.
-  kIneffective,  // Changed nothing, or was kept without a gain to show.
+  kEffective,    // Kept, and faster beyond noise if it was timed.
+  kIneffective,  // Changed nothing, or gained nothing beyond noise.
   kReverted,     // Undone, because it failed, broke the error budget or was slower.
   kSkipped,      // Not tried.
 };
@@ -74,7 +74,7 @@ struct Accuracy {
 };
 
 struct Diagnosis {
-  std::string test_data_source;  // "user" or "generated"
+  std::string test_data_source;  // "user provided" or "generated"
   std::string test_data_info;
   std::string shape_variation;  // "static" or "dynamic"
   std::vector<std::string> warnings;
@@ -138,7 +138,7 @@ struct UserConfig {
 struct Report {
   std::vector<StepReport> optimizations;
   std::vector<OperatorReport> tuned_operators;
-  // From the imported graph on default kernels to the result, summed over `shapes`.
+  // From the imported graph on default kernels to the result, as the mean over `shapes`.
   Timing overall;
   std::vector<ShapeReport> shapes;
   Accuracy accuracy;

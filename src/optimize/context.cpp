@@ -1,0 +1,85 @@
+#include "optimize/context.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/cpu.h"
+#include "base/format.h"
+#include "burnish/version.h"
+#include "optimize/source.h"
+#include "optimize/words.h"
+
+namespace burnish {
+namespace {
+
+#ifdef __clang__
+constexpr std::string_view kCompiler = "clang " __clang_version__;
+#else
+constexpr std::string_view kCompiler = "gcc " __VERSION__;
+#endif
+
+constexpr double kNotableShare = 0.02;
+constexpr double kNotableSeconds = 1e-4;
+
+// The lesser of two times for each step, so that one hiccup raises no alarm.
+std::vector<StepRecord> steady_trace(Session& session, const Tensors& sample) {
+  std::vector<StepRecord> steps = session.trace(sample);
+  const std::vector<StepRecord> again = session.trace(sample);
+  for (size_t i = 0; i < std::min(steps.size(), again.size()); ++i) {
+    steps[i].seconds = std::min(steps[i].seconds, again[i].seconds);
+  }
+  return steps;
+}
+
+}  // namespace
+
+void describe_job(Report& report, const Options& options, const Program& result) {
+  report.version = BURNISH_VERSION;
+  report.compiler = kCompiler;
+  report.hardware = {.cpu = this_cpu().brand,
+                     .isa = std::string(to_string(active_isa())),
+                     .machine = machine_key(),
+                     .cores = usable_cores(),
+                     .threads = result.threads()};
+  report.config = {.level = std::string(to_string(options.level)),
+                   .device = std::string(to_string(options.device)),
+                   .inputs = options.inputs,
+                   .outputs = options.outputs,
+                   .disabled_passes = options.disabled_passes,
+                   .bank = options.bank,
+                   .max_error = report.accuracy.budget,
+                   .budget = options.budget,
+                   .threads = result.threads()};
+  report.optimized_nodes = static_cast<int>(result.graph().nodes.size());
+  report.optimized_weight_bytes = weight_bytes(result.graph());
+}
+
+std::vector<std::string> find_slow_references(Session& session, const Tensors& sample) {
+  struct Cost {
+    const Node* first = nullptr;
+    int nodes = 0;
+    double seconds = 0;
+  };
+  const Graph& lowered = session.program().lowered();
+  std::map<std::string, Cost> costs;
+  double total = 0;
+  for (const StepRecord& step : steady_trace(session, sample)) {
+    total += step.seconds;
+    if (step.tactic != "reference") continue;
+    const Node& node = lowered.nodes[step.node];
+    Cost& cost = costs.try_emplace(node.op, Cost{&node}).first->second;
+    ++cost.nodes;
+    cost.seconds += step.seconds;
+  }
+
+  std::vector<std::string> warnings;
+  for (const auto& [op, cost] : costs) {
+    if (cost.seconds < std::max(kNotableSeconds, kNotableShare * total)) continue;
+    warnings.push_back(cat("{:.0f}% of the time goes to {} with no fast kernel, first {}",
+                           100 * cost.seconds / total, count_of(cost.nodes, op + " node"),
+                           describe(lowered, *cost.first)));
+  }
+  return warnings;
+}
+
+}  // namespace burnish

@@ -1,0 +1,25 @@
+// Test data for a user who brings none. It is seeded, so every job sees the same.
+//
+// Open sizes start at what is usual (batch 1, length 128, images 224) and shrink until the model
+// runs. Token ids stay within their table. Masks are ones in the first sample, which is the one
+// that is timed, and end in padding in the others, so that a rewrite which loses a mask is caught.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "optimize/samples.h"
+#include "runtime/session.h"
+
+namespace burnish {
+
+struct GeneratedData {
+  std::vector<Tensors> samples;
+  // Names the sizes that were assumed. Empty if the model leaves none open.
+  std::string warning;
+};
+
+// The model runs on each of the `count` samples. Throws, asking for data, if none can be found.
+GeneratedData generate_data(Session& session, int count);
+
+}  // namespace burnish

@@ -1,0 +1,69 @@
+// Keeps two promises: never wrong, never slower. The guard holds the best recipe so far. A rewrite
+// replaces it only after giving the baseline's answers on every sample, and racing it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "optimize/measure.h"
+#include "optimize/rewrites.h"
+#include "optimize/test_set.h"
+
+namespace burnish {
+
+// What to do with a rewrite that proves right.
+struct Trial {
+  // None keeps it untimed.
+  std::optional<RaceRules> rules;
+  // One that is slower by itself is still kept if it does no harm once these follow it.
+  std::span<const Rewrite> later;
+};
+
+class Guard {
+ public:
+  // Runs the baseline, whose answers become the oracle.
+  Guard(const Recipe& baseline, const Options& options, int threads, Progress& progress);
+
+  // A rewrite that throws is reverted like one that is wrong. Only the user's stop passes through.
+  StepReport attempt(const Rewrite& rewrite, const Trial& trial);
+  // Ends the attempts, and gives the build of the best recipe without its probes.
+  std::unique_ptr<Build> release();
+
+  // Of the best recipe.
+  const std::shared_ptr<const Program>& program();
+  const Accuracy& accuracy() const { return accuracy_; }
+
+  const TestSet& test_set() const { return test_set_; }
+  double seconds_raced() const { return seconds_raced_; }
+  // What the shortest race under `rules` would take.
+  double seconds_to_race(const RaceRules& rules) const;
+
+ private:
+  Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
+        Progress& progress);
+
+  void try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& step);
+  std::vector<Tensors> run_samples(Build& build);
+  Timing race_builds(Build& before, Build& after, const RaceRules& rules);
+  bool stays_slower(const Recipe& candidate, std::span<const Rewrite> later,
+                    const RaceRules& rules);
+
+  int threads_;
+  Progress& progress_;
+  Recipe best_;
+  std::unique_ptr<Build> build_;
+  TestSet test_set_;
+  // The best recipe's outputs for each sample, and how far they are from the baseline's.
+  std::vector<Tensors> results_;
+  Accuracy accuracy_;
+  double seconds_per_run_ = 0;
+  double seconds_raced_ = 0;
+};
+
+// Names the output that breaks the budget. Empty if none does.
+std::string describe_breach(const Accuracy& accuracy);
+
+}  // namespace burnish

@@ -1,0 +1,19 @@
+// Checking a job's options, and filling in their defaults.
+#pragma once
+
+#include <string_view>
+
+#include "burnish/optimize.h"
+#include "ir/graph.h"
+
+namespace burnish {
+
+// Throws Error on a value that makes no sense, and UnsupportedError on one that is not built yet.
+void check_options(const Options& options);
+
+bool is_disabled(const Options& options, std::string_view step);
+
+// The user's max_error, or else the one that suits the precision that `graph` computes in.
+double error_budget(const Options& options, const Graph& graph);
+
+}  // namespace burnish

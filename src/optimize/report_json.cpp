@@ -1,0 +1,151 @@
+// Reports and model descriptions as JSON. docs/report.md lists the keys.
+#include <nlohmann/json.hpp>
+
+#include "base/format.h"
+#include "burnish/report.h"
+#include "optimize/words.h"
+
+namespace burnish {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite become null.
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+template <class Item>
+Json list_of(const std::vector<Item>& items, Json (*encode)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(encode(item));
+  return list;
+}
+
+std::string speedup_text(const Timing& timing) { return cat("{:.2f}", timing.speedup()); }
+
+Json encode_step(const StepReport& step) {
+  const std::optional<Timing>& timing = step.timing;
+  return {{"name", step.name},
+          {"status", to_string(step.status)},
+          {"speedup", timing ? speedup_text(*timing) : "na"},
+          {"pre_run", timing ? milliseconds(timing->before_ms) : "na"},
+          {"post_run", timing ? milliseconds(timing->after_ms) : "na"},
+          {"why", step.why},
+          {"summary", step.summary},
+          {"changes", step.changes}};
+}
+
+Json encode_operator(const OperatorReport& op) {
+  return {{"name", op.name},        {"op", op.op},       {"shapes", op.shapes},
+          {"choice", op.choice},    {"count", op.count}, {"before_ms", op.before_ms},
+          {"after_ms", op.after_ms}};
+}
+
+Json encode_steps(const Report& report) {
+  Json steps = list_of(report.optimizations, encode_step);
+  // Tuning is the last step.
+  if (!steps.empty() && !report.tuned_operators.empty()) {
+    steps.back()["operators"] = list_of(report.tuned_operators, encode_operator);
+  }
+  return steps;
+}
+
+Json encode_timing(const Timing& timing) {
+  return {{"baseline", milliseconds(timing.before_ms)},
+          {"optimized", milliseconds(timing.after_ms)},
+          {"speedup", speedup_text(timing)},
+          {"baseline_ms", timing.before_ms},
+          {"optimized_ms", timing.after_ms},
+          {"significant", timing.significant}};
+}
+
+Json encode_shape(const ShapeReport& shape) {
+  Json json = encode_timing(shape.timing);
+  json["inputs"] = shape.inputs;
+  return json;
+}
+
+Json encode_overall(const Report& report) {
+  Json json = encode_timing(report.overall);
+  json["shapes"] = list_of(report.shapes, encode_shape);
+  json["job_seconds"] = report.seconds;
+  return json;
+}
+
+Json encode_error(const OutputError& output) {
+  return {{"name", output.name}, {"error", output.error}, {"where", output.where}};
+}
+
+Json encode_accuracy(const Accuracy& accuracy) {
+  return {{"budget", accuracy.budget},
+          {"outputs", list_of(accuracy.outputs, encode_error)},
+          {"kept_at_higher_precision", accuracy.kept_at_higher_precision}};
+}
+
+Json encode_diagnosis(const Diagnosis& diagnosis) {
+  return {{"test_data_source", diagnosis.test_data_source},
+          {"test_data_info", diagnosis.test_data_info},
+          {"shape_variation", diagnosis.shape_variation},
+          {"message", join(diagnosis.warnings, "\n")}};
+}
+
+Json encode_config(const UserConfig& config) {
+  return {{"optimization_level", config.level},
+          {"device_type", config.device},
+          {"inputs", config.inputs},
+          {"outputs", config.outputs},
+          {"max_error", config.max_error},
+          {"budget", config.budget},
+          {"threads", config.threads},
+          {"bank", config.bank},
+          {"disabled_passes", config.disabled_passes}};
+}
+
+Json encode_port(const ModelInfo::Port& port) { return {{"name", port.name}, {"type", port.type}}; }
+
+Json encode_model(const ModelInfo& info) {
+  return {{"path", info.path},
+          {"input_format", info.format},
+          {"producer", info.producer},
+          {"opset", info.opset},
+          {"file_bytes", info.file_bytes},
+          {"weight_bytes", info.weight_bytes},
+          {"nodes", info.nodes()},
+          {"inputs", list_of(info.inputs, encode_port)},
+          {"outputs", list_of(info.outputs, encode_port)},
+          {"operators", info.operators},
+          {"unsupported", info.unsupported},
+          {"tuned_for", info.tuned_for}};
+}
+
+}  // namespace
+
+std::string Report::to_json() const {
+  Json model = encode_model(source);
+  model["optimized_nodes"] = optimized_nodes;
+  model["optimized_weight_bytes"] = optimized_weight_bytes;
+
+  const Json software = {{"software", "burnish"}, {"version", version}, {"compiler", compiler}};
+  const Json target = {{"device_type", config.device},
+                       {"microarchitecture", hardware.machine},
+                       {"isa", hardware.isa},
+                       {"threads", hardware.threads}};
+  Json machine = target;
+  machine["cpu"] = hardware.cpu;
+  machine["cores"] = hardware.cores;
+
+  return dump({{"optimizations", encode_steps(*this)},
+               {"overall", encode_overall(*this)},
+               {"accuracy", encode_accuracy(accuracy)},
+               {"diagnosis", encode_diagnosis(diagnosis)},
+               {"software_context", Json::array({software})},
+               {"hardware_context", machine},
+               {"user_config", encode_config(config)},
+               {"model_info", model},
+               {"compatibility_list", Json::array({target})}});
+}
+
+std::string ModelInfo::to_json() const { return dump(encode_model(*this)); }
+
+}  // namespace burnish

@@ -1,0 +1,109 @@
+#include "optimize/report_view.h"
+
+#include "base/format.h"
+#include "optimize/accuracy.h"
+#include "optimize/measure.h"
+#include "optimize/words.h"
+
+namespace burnish {
+namespace {
+
+// In the order of StepStatus.
+constexpr std::string_view kStatusNames[] = {"effective", "ineffective", "reverted", "skipped"};
+constexpr Tone kStatusTones[] = {Tone::kGood, Tone::kQuiet, Tone::kBad, Tone::kQuiet};
+
+std::string gain(const Timing& timing) { return cat("{:.2f}x", timing.speedup()); }
+
+std::string error_text(double error) { return error == 0 ? "0" : cat("{:.1e}", error); }
+
+std::string accuracy_line(const Accuracy& accuracy) {
+  const OutputError worst = worst_of(accuracy.outputs);
+  if (worst.error == 0) return "the same answers as before";
+  return cat("largest error {} in '{}', within the budget of {:g}", error_text(worst.error),
+             worst.name, accuracy.budget);
+}
+
+}  // namespace
+
+std::string_view to_string(StepStatus status) { return kStatusNames[static_cast<size_t>(status)]; }
+
+std::string title_of(const ModelInfo& info) {
+  return info.path.empty() ? "The model" : info.path.substr(info.path.rfind('/') + 1);
+}
+
+std::string headline(const Report& report) {
+  const Timing& overall = report.overall;
+  const std::string verdict = is_faster(overall) ? cat("runs {} faster", gain(overall))
+                                                 : std::string("gained nothing beyond noise");
+  return cat("{} {}: {} -> {}", title_of(report.source), verdict, milliseconds(overall.before_ms),
+             milliseconds(overall.after_ms));
+}
+
+std::string byline(const Report& report) {
+  return cat("{} on {} ({}), optimized in {:.1f} s", count_of(report.hardware.threads, "thread"),
+             report.hardware.cpu, report.hardware.isa, report.seconds);
+}
+
+bool changed_nothing(const StepReport& step) {
+  return step.status == StepStatus::kIneffective && step.changes == 0;
+}
+
+Table step_table(const Report& report, bool brief) {
+  Table table = {{"Step", "Before", "After", "Gain", "Status", "Why"}, "lrrrll"};
+  for (const StepReport& step : report.optimizations) {
+    if (brief && changed_nothing(step)) continue;
+    const std::optional<Timing>& timing = step.timing;
+    table.rows.push_back(
+        {{step.name, timing ? milliseconds(timing->before_ms) : "-",
+          timing ? milliseconds(timing->after_ms) : "-", timing ? gain(*timing) : "-",
+          std::string(to_string(step.status)), step.why},
+         kStatusTones[static_cast<size_t>(step.status)]});
+  }
+  return table;
+}
+
+Table shape_table(const Report& report) {
+  Table table = {{"Before", "After", "Gain", "Inputs"}, "rrrl"};
+  for (const ShapeReport& shape : report.shapes) {
+    table.rows.push_back({{milliseconds(shape.timing.before_ms),
+                           milliseconds(shape.timing.after_ms), gain(shape.timing), shape.inputs}});
+  }
+  return table;
+}
+
+Table operator_table(const Report& report) {
+  Table table = {{"Node", "Operator", "Shapes", "Nodes", "Before", "After", "Choice"}, "lllrrrl"};
+  for (const OperatorReport& op : report.tuned_operators) {
+    table.rows.push_back({{op.name, op.op, op.shapes, cat("{}", op.count),
+                           milliseconds(op.before_ms), milliseconds(op.after_ms), op.choice}});
+  }
+  return table;
+}
+
+Table accuracy_table(const Report& report) {
+  Table table = {{"Output", "Error", "Largest in"}, "lrl"};
+  for (const OutputError& output : report.accuracy.outputs) {
+    table.rows.push_back({{output.name, error_text(output.error), output.where}});
+  }
+  return table;
+}
+
+Table fact_table(const Report& report) {
+  const Diagnosis& diagnosis = report.diagnosis;
+  // Several shapes have a table of their own.
+  const std::string& info = diagnosis.test_data_info;
+  const std::string data = report.shapes.size() > 1 ? info.substr(0, info.find(':')) : info;
+  Table table = {.alignment = "ll"};
+  table.rows.push_back({{"Accuracy", accuracy_line(report.accuracy)}});
+  table.rows.push_back({{"Graph", cat("{} -> {}, weights {} -> {}", report.source.nodes(),
+                                      count_of(report.optimized_nodes, "node"),
+                                      byte_count(report.source.weight_bytes),
+                                      byte_count(report.optimized_weight_bytes))}});
+  table.rows.push_back({{"Test data", cat("{}, {}", diagnosis.test_data_source, data)}});
+  for (const std::string& warning : diagnosis.warnings) {
+    table.rows.push_back({{"Warning", warning}, Tone::kBad});
+  }
+  return table;
+}
+
+}  // namespace burnish

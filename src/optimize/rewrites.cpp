@@ -1,0 +1,80 @@
+#include "optimize/rewrites.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "lower/binding.h"
+#include "lower/lower.h"
+#include "optimize/options.h"
+
+namespace burnish {
+namespace {
+
+// Lowering packs no weights, so these tell cheaply whether a step is worth a build.
+int enable_fused_epilogues(Recipe& recipe) {
+  const auto before = std::ssize(lower(recipe.graph, recipe.schedule).nodes);
+  recipe.schedule.disabled.erase(std::string(kFuseEpilogues.name));
+  return static_cast<int>(
+      std::abs(before - std::ssize(lower(recipe.graph, recipe.schedule).nodes)));
+}
+
+int enable_fast_algorithms(Recipe& recipe) {
+  recipe.schedule.disabled.erase(std::string(kFastAlgorithms.name));
+  const Graph lowered = lower(recipe.graph, recipe.schedule);
+  const auto defaults_to_one = [&](const Node& node) {
+    const auto tactics = eligible_tactics({lowered, node, active_isa()}, recipe.schedule);
+    return !tactics.empty() && tactics.front()->approximate;
+  };
+  return static_cast<int>(std::ranges::count_if(lowered.nodes, defaults_to_one));
+}
+
+struct LoweringRewrite {
+  LoweringStep step;
+  int (*enable)(Recipe&);
+};
+
+constexpr LoweringRewrite kLoweringRewrites[] = {{kFuseEpilogues, enable_fused_epilogues},
+                                                 {kFastAlgorithms, enable_fast_algorithms}};
+
+}  // namespace
+
+void disable_lowering_steps(Schedule& schedule, const Options& options) {
+  for (const LoweringStep& step : kLoweringSteps) {
+    if (is_disabled(options, step.name)) schedule.disabled.emplace(step.name);
+  }
+}
+
+void disable_lowering_rewrites(Schedule& schedule) {
+  for (const LoweringRewrite& entry : kLoweringRewrites) schedule.disabled.emplace(entry.step.name);
+}
+
+std::vector<Rewrite> pass_rewrites(std::span<const Pass> passes) {
+  std::vector<Rewrite> rewrites;
+  for (const Pass& pass : passes) {
+    rewrites.push_back(
+        {pass.name, pass.summary, [run = pass.run](Recipe& recipe) { return run(recipe.graph); }});
+  }
+  return rewrites;
+}
+
+std::vector<Rewrite> lowering_rewrites() {
+  std::vector<Rewrite> rewrites;
+  for (const LoweringRewrite& entry : kLoweringRewrites) {
+    rewrites.push_back({entry.step.name, entry.step.summary, entry.enable});
+  }
+  return rewrites;
+}
+
+void apply_unchecked(const Rewrite& rewrite, Recipe& recipe) {
+  try {
+    Recipe rewritten = recipe;
+    rewrite.apply(rewritten);
+    check_structure(rewritten.graph);
+    recipe = std::move(rewritten);
+  } catch (const std::exception&) {
+    // The model is right without it. Only optimize() has a report in which to name it.
+  }
+}
+
+}  // namespace burnish

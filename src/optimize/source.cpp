@@ -1,0 +1,112 @@
+#include "optimize/source.h"
+
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/onnx.h"
+#include "runtime/offline_model.h"
+
+namespace burnish {
+namespace {
+
+bool is_offline(const Source& source) { return !source.bytes() && is_offline_file(source.path()); }
+
+ImportedModel import_onnx(const Source& source, const ImportOptions& cut) {
+  const std::optional<std::string_view>& bytes = source.bytes();
+  return bytes ? parse_onnx(*bytes, nullptr, cut) : read_onnx(source.path(), cut);
+}
+
+ModelInfo describe_onnx(const Source& source, const SourceInfo& onnx) {
+  ModelInfo info = {.path = source.path(),
+                    .format = onnx.format,
+                    .producer = onnx.producer,
+                    .opset = onnx.opset,
+                    .file_bytes = onnx.file_bytes,
+                    .weight_bytes = onnx.weight_bytes,
+                    .files = onnx.files,
+                    .operators = onnx.operators,
+                    .unsupported = onnx.unsupported};
+  for (const SourceInfo::Port& port : onnx.inputs) info.inputs.push_back({port.name, port.type});
+  for (const SourceInfo::Port& port : onnx.outputs) info.outputs.push_back({port.name, port.type});
+  return info;
+}
+
+OpenedSource open_offline(const std::string& path) {
+  OfflineModel model = read_offline_model(path);
+  const Graph& graph = model.graph;
+  ModelInfo info = {.path = path,
+                    .format = "burnish",
+                    .producer = model.writer,
+                    .file_bytes = static_cast<int64_t>(model.file->bytes().size()),
+                    .weight_bytes = weight_bytes(graph),
+                    .files = {path},
+                    .tuned_for = model.schedule.machine};
+  for (const ValueId input : graph.inputs) {
+    info.inputs.push_back({graph[input].name, to_string(graph[input].type)});
+  }
+  for (const Output& output : graph.outputs) {
+    info.outputs.push_back({output.name, to_string(graph[output.value].type)});
+  }
+  for (const Node& node : graph.nodes) ++info.operators[node.op];
+  return {std::move(info), {std::move(model.graph), std::move(model.schedule)}};
+}
+
+}  // namespace
+
+bool is_offline_file(const std::string& path) {
+  return is_offline_model(MappedFile::open(path)->bytes());
+}
+
+OpenedSource open_source(const Source& source, const Options& options) {
+  if (is_offline(source)) {
+    if (!options.inputs.empty() || !options.outputs.empty()) {
+      unsupported("{}: an offline model cannot be cut at other inputs or outputs; cut its source",
+                  source.path());
+    }
+    return open_offline(source.path());
+  }
+  ImportedModel model = import_onnx(source, {options.inputs, options.outputs});
+  require_supported(model.info);
+  return {describe_onnx(source, model.info), {std::move(model.graph), {}}};
+}
+
+ModelInfo inspect(const Source& source) {
+  if (is_offline(source)) return open_offline(source.path()).info;
+  return describe_onnx(source, import_onnx(source, {}).info);
+}
+
+void own_weights(Graph& graph) {
+  // Tied weights stay tied. The originals are held so that no address is used twice.
+  std::vector<Tensor> originals;
+  std::map<std::pair<const void*, size_t>, Tensor> copies;
+  const auto copy_of = [&](const Tensor& tensor) {
+    originals.push_back(tensor);
+    const auto [entry, is_new] = copies.try_emplace({tensor.data(), tensor.byte_size()});
+    if (is_new) entry->second = tensor.clone();
+    return Tensor(tensor.dtype(), tensor.shape(), entry->second.data(), entry->second.owner());
+  };
+  for (Value& value : graph.values) {
+    if (value.constant) value.constant = copy_of(*value.constant);
+  }
+  for (Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : Attributes(node.attributes)) {
+      if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
+        node.attributes.set(name, copy_of(*tensor));
+      }
+    }
+  }
+}
+
+int64_t weight_bytes(const Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  int64_t total = 0;
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    const Tensor* constant = graph.constant(id);
+    if (constant && uses[id] > 0) total += static_cast<int64_t>(constant->byte_size());
+  }
+  return total;
+}
+
+}  // namespace burnish

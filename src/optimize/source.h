@@ -1,0 +1,37 @@
+// Opening a model, whichever kind it is.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "burnish/optimize.h"
+#include "ir/graph.h"
+#include "lower/schedule.h"
+
+namespace burnish {
+
+// All that a Program is made from. Copies are cheap, since they share the weights.
+struct Recipe {
+  Graph graph;
+  Schedule schedule;
+};
+
+struct OpenedSource {
+  ModelInfo info;
+  // Empty if anything is unsupported. Its weights may be views of the source.
+  Recipe recipe;
+
+  bool is_offline() const { return info.format == "burnish"; }
+};
+
+// Cut at the options' inputs and outputs. Throws if anything is unsupported.
+OpenedSource open_source(const Source& source, const Options& options = {});
+
+bool is_offline_file(const std::string& path);
+
+// Copies the weights, so that the graph outlives whatever happens to its source.
+void own_weights(Graph& graph);
+
+int64_t weight_bytes(const Graph& graph);
+
+}  // namespace burnish

@@ -1,0 +1,243 @@
+// What a job is judged on, and how: generated data, the user's samples, and the accuracy check.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ir/elements.h"
+#include "ir/text.h"
+#include "ops/evaluate.h"
+#include "ops/infer.h"
+#include "optimize/accuracy.h"
+#include "optimize/generate.h"
+#include "optimize/measure.h"
+#include "optimize/words.h"
+
+namespace burnish {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::Ge;
+using ::testing::Gt;
+using ::testing::HasSubstr;
+using ::testing::Lt;
+using ::testing::ThrowsMessage;
+
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+Graph graph_of(std::string_view text) {
+  Graph graph = parse_graph(text);
+  infer_types(graph);
+  return graph;
+}
+
+GeneratedData generate(std::string_view text) {
+  Build build({graph_of(text)}, 1);
+  return generate_data(build.session, 2);
+}
+
+TEST(Generate, AssumesUsualSizesAndNamesThem) {
+  const std::pair<std::string, Shape> cases[] = {
+      {"float32[n,3,h,w]", {1, 3, 224, 224}},     {"float32[n,c,h,w]", {1, 3, 224, 224}},
+      {"float32[n,h,w,3]", {1, 224, 224, 3}},     {"float32[n,t,80]", {1, 128, 80}},
+      {"float32[sequence,batch,8]", {128, 1, 8}}, {"float32[n,1,d,h,w]", {1, 1, 32, 32, 32}}};
+  for (const auto& [type, shape] : cases) {
+    const GeneratedData data = generate("input x: " + type + "\ny = Relu(x)\noutput y");
+    EXPECT_EQ(data.samples[0][0].shape(), shape) << type;
+  }
+  EXPECT_THAT(generate("input x: float32[n,t]\noutput x").warning, HasSubstr("n=1, t=128"));
+  EXPECT_EQ(generate("input x: float32[2,3]\noutput x").warning, "");
+}
+
+TEST(Generate, TakesChannelsFromTheFirstLayer) {
+  const GeneratedData data = generate(R"(
+    input x: float32[n,c,8,8]
+    const w: float32[4,5,1,1]
+    y = Conv(x, w) {group=2}
+    output y)");
+  EXPECT_THAT(data.samples[0][0].shape(), ElementsAre(1, 10, 8, 8));
+}
+
+TEST(Generate, FillsIntegersByTheirUse) {
+  constexpr std::string_view kEncoder = R"(
+    input a: int64[batch,length]
+    input b: int64[batch,length]
+    input c: int32[batch,length]
+    const words: float32[50,4]
+    const kinds: float32[2,4]
+    const last: int64[1] = [2]
+    wide = Cast(c) {to=7}
+    w = Gather(words, a)
+    k = Gather(kinds, wide)
+    sum = Add(w, k)
+    column = Unsqueeze(b, last)
+    keep = Cast(column) {to=1}
+    y = Mul(sum, keep)
+    output y)";
+  const std::vector<Tensors> samples = generate(kEncoder).samples;
+  EXPECT_THAT(to_ints(samples[0][0]), AllOf(Each(AllOf(Ge(0), Lt(50))), Contains(Gt(40))));
+  EXPECT_THAT(to_ints(samples[0][2]), AllOf(Each(AllOf(Ge(0), Lt(2))), Contains(1)));
+  EXPECT_THAT(to_ints(samples[0][1]), Each(1));
+  EXPECT_EQ(to_ints(samples[1][1]).front(), 1);
+  EXPECT_EQ(to_ints(samples[1][1]).back(), 0);
+
+  EXPECT_FALSE(identical(samples[0][0], samples[1][0]));
+  EXPECT_TRUE(identical(samples[1][0], generate(kEncoder).samples[1][0]));
+}
+
+TEST(Generate, ShrinksLengthsToFitAPositionTable) {
+  const GeneratedData data = generate(R"(
+    input x: float32[batch,length,4]
+    const positions: float32[40,4]
+    const zero: int64[1] = [0]
+    end = Shape(x) {start=1, end=2}
+    used = Slice(positions, zero, end, zero)
+    y = Add(x, used)
+    output y)");
+  EXPECT_THAT(data.samples[0][0].shape(), ElementsAre(1, 32, 4));
+}
+
+TEST(Generate, KeepsLogarithmsDefined) {
+  const GeneratedData data = generate("input x: float32[64]\ny = Log(x)\noutput y");
+  EXPECT_THAT(to_doubles(data.samples[0][0]), Each(Gt(0)));
+}
+
+TEST(Generate, AsksForDataWhenNoneWorks) {
+  for (const char* text : {"input x: float32[...]\noutput x",
+                           "input x: float32[n,t]\nconst s: int64[2] = [-1,37]\n"
+                           "y = Reshape(x, s)\noutput y"}) {
+    EXPECT_THAT([&] { generate(text); }, ThrowsMessage<Error>(HasSubstr("--test-data"))) << text;
+  }
+}
+
+TEST(Samples, TimesASpreadOfTheDistinctShapes) {
+  std::vector<Tensors> samples;
+  for (const int64_t size : {5, 1, 3, 3, 2, 4, 1}) {
+    samples.push_back({Tensor(DType::kFloat32, {size})});
+  }
+  std::vector<int64_t> sizes;
+  for (const Tensors& sample : distinct_shapes(samples, 3)) sizes.push_back(sample[0].size());
+  EXPECT_THAT(sizes, ElementsAre(1, 3, 5));
+  EXPECT_EQ(distinct_shapes(samples, 8).size(), 5);
+}
+
+Tensor floats(const std::vector<float>& values) { return Tensor::of({std::ssize(values)}, values); }
+
+// The first output's error, for a model that answers as if each sample had been its `seen` twin.
+OutputError error_of(std::string_view text, const std::vector<Tensors>& samples,
+                     const std::vector<Tensors>& seen) {
+  Oracle oracle(graph_of(text));
+  std::vector<Tensors> results;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    oracle.expect(samples[i], evaluate_graph(oracle.probed_graph(), samples[i]));
+    results.push_back(evaluate_graph(oracle.probed_graph(), seen[i]));
+  }
+  return oracle.judge(results).front();
+}
+
+constexpr std::string_view kIdentity = "input x: float32[n]\noutput x";
+
+TEST(Accuracy, IsTheRelativeDistance) {
+  const struct {
+    std::vector<float> want;
+    std::vector<float> got;
+    double error;
+  } cases[] = {{{3, 4}, {3, 4.5}, 0.1},
+               {{0, 0}, {0, 0}, 0},
+               {{}, {}, 0},
+               {{0, 0}, {0, 1}, kInfinity},
+               {{3, 4}, {3, 4, 0}, kInfinity},
+               {{3, 4}, {3, kNan}, kInfinity},
+               {{3, kNan}, {3, 4}, kInfinity},
+               {{3, kInfinity}, {3, -kInfinity}, kInfinity},
+               {{2, kNan, kInfinity}, {3, kNan, kInfinity}, 0.5}};
+  for (const auto& c : cases) {
+    EXPECT_DOUBLE_EQ(error_of(kIdentity, {{floats(c.want)}}, {{floats(c.got)}}).error, c.error);
+  }
+}
+
+TEST(Accuracy, PoolsTinyOutputsButNotLargeOnes) {
+  const auto error_at = [](size_t size) {
+    const auto filled = [&](float value) { return Tensors{floats(std::vector(size, value))}; };
+    return error_of(kIdentity, {filled(1000), filled(1)}, {filled(1000), filled(2)}).error;
+  };
+  EXPECT_NEAR(error_at(1), 1e-3, 1e-6);
+  EXPECT_DOUBLE_EQ(error_at(100), 1);
+}
+
+TEST(Accuracy, WantsIntegersExactly) {
+  constexpr int64_t kLarge = int64_t{1} << 60;
+  constexpr std::string_view kText = "input x: int64[1]\noutput x";
+  const Tensors sample = {ints_tensor({kLarge})};
+  EXPECT_EQ(error_of(kText, {sample}, {sample}).error, 0);
+  EXPECT_EQ(error_of(kText, {sample}, {{ints_tensor({kLarge + 1})}}).error, kInfinity);
+}
+
+TEST(Accuracy, JudgesEachPartOfAConcatenation) {
+  const Tensor boxes = Tensor::of<float>({1, 2}, {30000, 40000});
+  const OutputError error = error_of(R"(
+    input boxes: float32[1,n]
+    input scores: float32[1,n]
+    const flat: int64[1] = [-1]
+    const two: float32[] = [2]
+    both = Concat(boxes, scores) {axis=0}
+    turned = Transpose(both) {perm=[1,0]}
+    scaled = Mul(two, turned)
+    y = Reshape(scaled, flat)
+    output y)",
+                                     {{boxes, Tensor::of<float>({1, 2}, {0.5, 0.25})}},
+                                     {{boxes, Tensor::of<float>({1, 2}, {0, 0})}});
+  EXPECT_DOUBLE_EQ(error.error, 1);
+  EXPECT_EQ(error.where, "part 2 of 2");
+}
+
+constexpr std::string_view kClassifier = R"(
+    input x: float32[2]
+    best = ArgMax(x)
+    y = Cast(best) {to=6}
+    output y)";
+
+TEST(Accuracy, JudgesAChoiceByItsScores) {
+  const Tensors tie = {floats({1, 1.000001F})};
+  EXPECT_THAT(error_of(kClassifier, {tie}, {{floats({1.000001F, 1})}}).error,
+              AllOf(Gt(0), Lt(1e-5)));
+
+  const OutputError same_choice = error_of(kClassifier, {{floats({0, 1})}}, {{floats({0, 2})}});
+  EXPECT_DOUBLE_EQ(same_choice.error, 1);
+  EXPECT_THAT(same_choice.where, HasSubstr("the input of ArgMax"));
+}
+
+TEST(Accuracy, CatchesAFaultInAChoiceOrAfterIt) {
+  Oracle oracle(graph_of(kClassifier));
+  const Tensors sample = {floats({0, 1})};
+  const Tensors right = evaluate_graph(oracle.probed_graph(), sample);
+  oracle.expect(sample, right);
+  EXPECT_EQ(oracle.judge({&right, 1})[0].error, 0);
+
+  for (const size_t zeroed : {size_t{0}, right.size() - 1}) {
+    Tensors wrong = right;
+    wrong[zeroed] = Tensor(right[zeroed].dtype(), right[zeroed].shape());
+    EXPECT_EQ(oracle.judge({&wrong, 1})[0].error, kInfinity) << zeroed;
+  }
+}
+
+TEST(Words, ShowsOnlyVisibleCharacters) {
+  EXPECT_EQ(visible("größe 输出 😀"), "größe 输出 😀");
+  EXPECT_EQ(visible("a\x1b[2J\n\x7f"), R"(a\x1b[2J\x0a\x7f)");
+  EXPECT_EQ(visible("\xc2\x9b \xff \xc0\xaf \xe8\xbe"), R"(\xc2\x9b \xff \xc0\xaf \xe8\xbe)");
+  EXPECT_EQ(visible_lines("a\nb\r"), "a\nb\\x0d");
+}
+
+TEST(Words, KeepsThreeDigitsOfATime) {
+  EXPECT_EQ(milliseconds(121.456), "121.46 ms");
+  EXPECT_EQ(milliseconds(9.351), "9.35 ms");
+  EXPECT_EQ(milliseconds(0.0012345), "0.00123 ms");
+}
+
+}  // namespace
+}  // namespace burnish

@@ -1,0 +1,218 @@
+// The pipeline's promises, tried with passes that are faulty on purpose.
+#include "optimize/pipeline.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include "ir/elements.h"
+#include "ir/text.h"
+#include "ops/evaluate.h"
+#include "ops/infer.h"
+#include "runtime/model_access.h"
+#include "support/tensors.h"
+
+namespace burnish {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr std::string_view kLayer = R"(
+    input x: float32[16,64]
+    const w: float32[64,64]
+    product = MatMul(x, w)
+    y = Relu(product)
+    output y)";
+
+Graph graph_of(std::string_view text) {
+  Graph graph = parse_graph(text);
+  infer_types(graph);
+  return graph;
+}
+
+Optimized optimize_with(const Graph& graph, const std::vector<Pass>& passes,
+                        const Options& options = {.budget = 0}) {
+  Progress progress(options.progress);
+  return run_pipeline({.recipe = {graph}}, passes, options, progress);
+}
+
+void expect_same_answers(const Model& model, const Graph& graph) {
+  const std::vector<Tensor> inputs = testing::Random(1).inputs(graph);
+  const std::vector<Tensor> expected = evaluate_graph(graph, inputs);
+  Context context(model);
+  const std::span<const Tensor> outputs = context.run(inputs);
+  ASSERT_EQ(outputs.size(), expected.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    EXPECT_LT(relative_error(outputs[i], expected[i]), 1e-5);
+  }
+}
+
+const Graph& graph_in(const Optimized& result) {
+  return ModelAccess::program(result.model)->graph();
+}
+
+int change_nothing(Graph& /*graph*/) { return 0; }
+
+int rename_a_value(Graph& graph) {
+  graph[graph.nodes[0].outputs[0]].name = "renamed";
+  return 1;
+}
+
+// Makes the first node's results larger by 3e-4.
+int nudge_weights(Graph& graph) {
+  const ValueId id = graph.nodes[0].inputs[1];
+  Tensor weights = graph.constant(id)->clone();
+  for (float& weight : weights.values<float>()) weight *= 1.0003F;
+  graph[id].constant = weights;
+  return 1;
+}
+
+int break_and_throw(Graph& graph) {
+  graph.nodes.clear();
+  throw std::logic_error("out of ideas");
+}
+
+int leave_a_hole(Graph& graph) {
+  graph.nodes.erase(graph.nodes.begin());
+  return 1;
+}
+
+TEST(Pipeline, RevertsAndNamesFaultySteps) {
+  const Graph graph = graph_of(kLayer);
+  const Optimized result = optimize_with(graph, {{"wrong", "", nudge_weights},
+                                                 {"throws", "", break_and_throw},
+                                                 {"malformed", "", leave_a_hole},
+                                                 {"idle", "", change_nothing},
+                                                 {"harmless", "", rename_a_value}});
+  const std::vector<StepReport>& steps = result.report.optimizations;
+  for (const int faulty : {0, 1, 2}) EXPECT_EQ(steps[faulty].status, StepStatus::kReverted);
+  EXPECT_THAT(steps[0].why, AllOf(HasSubstr("'y'"), HasSubstr("0.0003")));
+  EXPECT_THAT(steps[1].why, HasSubstr("out of ideas"));
+  EXPECT_EQ(steps[3].status, StepStatus::kIneffective);
+  EXPECT_THAT(to_text(graph_in(result)), HasSubstr("renamed"));
+  expect_same_answers(result.model, graph);
+
+  for (const StepReport& step : steps) EXPECT_FALSE(step.timing) << step.name;
+  EXPECT_EQ(steps.back().status, StepStatus::kSkipped);
+  EXPECT_GT(result.report.overall.before_ms, 0);
+}
+
+TEST(Pipeline, MeasuresErrorFromTheBaselineSoItCannotCreep) {
+  const Optimized result =
+      optimize_with(graph_of(kLayer), {{"first", "", nudge_weights}, {"second", "", nudge_weights}},
+                    {.max_error = 5e-4, .budget = 0});
+  EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kEffective);
+  EXPECT_EQ(result.report.optimizations[1].status, StepStatus::kReverted);
+  EXPECT_NEAR(result.report.accuracy.outputs[0].error, 3e-4, 1e-5);
+}
+
+TEST(Pipeline, SeesThroughAnArgMaxAndLeavesNoProbes) {
+  const Graph graph = graph_of(R"(
+    input x: float32[16,64]
+    const w: float32[64,8]
+    scores = MatMul(x, w)
+    y = ArgMax(scores) {axis=1}
+    output y)");
+  const Optimized result = optimize_with(graph, {{"wrong", "", nudge_weights}});
+  EXPECT_THAT(result.report.optimizations[0].why, HasSubstr("the input of ArgMax"));
+  EXPECT_EQ(result.report.accuracy.outputs.size(), 1);
+  expect_same_answers(result.model, graph);
+}
+
+// Multiplies the work a hundredfold, which no noise can hide.
+int add_busywork(Graph& graph) {
+  ValueId& last = graph.outputs[0].value;
+  for (int i = 0; i < 2000; ++i) last = append_node(graph, "Neg", {last});
+  return 1;
+}
+
+// Removes all busywork, but only from a graph that has a double dose.
+int remove_double_busywork(Graph& graph) {
+  if (graph.nodes.size() < 4000) return 0;
+  graph.nodes.resize(2);
+  graph.outputs[0].value = graph.nodes[1].outputs[0];
+  graph.compact();
+  return 1;
+}
+
+TEST(Pipeline, RevertsASlowStep) {
+  const Optimized result =
+      optimize_with(graph_of(kLayer), {{"slow", "", add_busywork}}, {.budget = 2, .threads = 1});
+  EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
+  EXPECT_EQ(result.report.optimizations[0].why, "made the model slower");
+  EXPECT_EQ(graph_in(result).nodes.size(), 2);
+}
+
+TEST(Pipeline, KeepsASlowStepThatEnablesAnother) {
+  Graph graph = graph_of(kLayer);
+  add_busywork(graph);
+  const Optimized result =
+      optimize_with(graph, {{"slow", "", add_busywork}, {"clean", "", remove_double_busywork}},
+                    {.budget = 3, .threads = 1});
+  EXPECT_NE(result.report.optimizations[0].status, StepStatus::kReverted);
+  EXPECT_EQ(graph_in(result).nodes.size(), 2);
+}
+
+TEST(Pipeline, FallsBackOnTheBaselineIfUntimedStepsAreSlower) {
+  const Optimized result = optimize_with(graph_of(kLayer), {{"slow", "", add_busywork}});
+  EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
+  EXPECT_EQ(result.report.overall.speedup(), 1);
+  EXPECT_EQ(graph_in(result).nodes.size(), 2);
+}
+
+TEST(Pipeline, StopsWhereverTheCallbackThrows) {
+  // An Error is also what a failing step throws, and must not be mistaken for that.
+  for (const std::string_view phase : {"baseline", "harmless", "tune_operators", "measure"}) {
+    int calls = 0;
+    const auto stop = [&](int /*percent*/, std::string_view now) {
+      if (now == phase && ++calls == 2) throw Error("stop");
+    };
+    EXPECT_THROW(optimize_with(graph_of(kLayer), {{"harmless", "", rename_a_value}},
+                               {.budget = phase == "tune_operators" ? 1.0 : 0.0, .progress = stop}),
+                 Error)
+        << phase;
+    EXPECT_EQ(calls, 2) << phase;
+  }
+}
+
+TEST(Pipeline, ResultOwnsItsWeightsAndRecordsItsThreads) {
+  constexpr std::string_view kText =
+      "input x: float32[4,64]\nconst b: float32[64]\ny = Add(x, b)\noutput y";
+  const Graph graph = graph_of(kText);
+  const Optimized result = optimize_with(graph, {}, {.budget = 0, .threads = 1});
+  Tensor source_weights = *graph.constant(graph.nodes[0].inputs[1]);
+  std::ranges::fill(source_weights.values<float>(), 7.0F);
+  expect_same_answers(result.model, graph_of(kText));
+  EXPECT_EQ(ModelAccess::program(result.model)->schedule().threads, 1);
+}
+
+TEST(Report, EscapesNamesAndSurvivesInfiniteErrors) {
+  Report report;
+  const std::string name = "<b>\x1b[2J\xff";
+  report.source.path = name;
+  report.optimizations.push_back({"step", "", StepStatus::kReverted, name});
+  report.accuracy.outputs.push_back({name, std::numeric_limits<double>::infinity()});
+  report.diagnosis.warnings.push_back(name);
+
+  EXPECT_THAT(report.to_json(),
+              AllOf(HasSubstr(R"("<b>\u001b[2J\ufffd")"), HasSubstr(R"("error": null)")));
+  EXPECT_THAT(report.to_text(), AllOf(HasSubstr(R"(<b>\x1b[2J\xff)"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(report.to_html(), AllOf(HasSubstr("&#60;b&#62;"), Not(HasSubstr("<b>"))));
+}
+
+TEST(Options, ReadsEverySpelling) {
+  EXPECT_EQ(parse_level("NO_LOSS"), Level::kLossless);
+  EXPECT_EQ(parse_level("O1"), Level::kFp16);
+  EXPECT_EQ(parse_level("Int8"), Level::kInt8);
+  EXPECT_EQ(parse_device("GPU"), Device::kGpu);
+  EXPECT_THROW(parse_level("o3"), Error);
+  EXPECT_THROW(optimize("any.onnx", {.level = Level::kInt8}), UnsupportedError);
+  EXPECT_THROW(convert("any.onnx", {.device = Device::kEdge}), UnsupportedError);
+}
+
+}  // namespace
+}  // namespace burnish
