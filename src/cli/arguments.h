@@ -1,0 +1,52 @@
+// The command line, as plain data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "burnish/optimize.h"
+
+namespace burnish::cli {
+
+enum class Command : uint8_t { kOptimize, kConvert, kRun, kInspect };
+enum class OutputFormat : uint8_t { kNpy, kBin, kTxt };
+enum class ReportFormat : uint8_t { kJson, kHtml };
+
+struct ReportFile {
+  std::string path;
+  ReportFormat format;
+};
+
+struct Arguments {
+  Command command = Command::kOptimize;
+  std::string model;
+  // A file for optimize and convert, a folder for run.
+  std::optional<std::string> output;
+  // All but the test data and the progress callback.
+  Options options;
+  std::optional<std::string> test_data;
+  bool progress = true;
+  std::vector<ReportFile> reports;
+
+  // For run.
+  std::vector<std::string> input_files;
+  OutputFormat output_format = OutputFormat::kNpy;
+  int loop = 1;
+
+  // For inspect.
+  bool json = false;
+  bool graph = false;
+};
+
+// The command line makes no sense, whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Nothing if it was a request for help or the version, which has been answered.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace burnish::cli

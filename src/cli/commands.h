@@ -1,0 +1,13 @@
+// What each command does. All throw Error when they fail.
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace burnish::cli {
+
+void optimize_command(const Arguments& arguments);
+void convert_command(const Arguments& arguments);
+void run_command(const Arguments& arguments);
+void inspect_command(const Arguments& arguments);
+
+}  // namespace burnish::cli

@@ -1,0 +1,28 @@
+// Making sure, before the work, that a command's files can be written and destroy nothing.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace burnish::cli {
+
+class Destinations {
+ public:
+  // `role` says what the files are, such as "the source model".
+  void protect(const std::vector<std::string>& paths, std::string_view role);
+  // Throws if `path` cannot be written, or is protected or claimed already.
+  void claim(const std::string& path, std::string_view role);
+
+ private:
+  struct Taken {
+    std::string path;
+    std::string role;
+  };
+
+  std::vector<Taken> taken_;
+};
+
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace burnish::cli

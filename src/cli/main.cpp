@@ -1,0 +1,47 @@
+// The `burnish` command. docs/command-line.md is its manual.
+#include <new>
+
+#include "base/format.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+namespace burnish::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kUsage = 2;
+
+void dispatch(const Arguments& arguments) {
+  switch (arguments.command) {
+    case Command::kOptimize:
+      return optimize_command(arguments);
+    case Command::kConvert:
+      return convert_command(arguments);
+    case Command::kRun:
+      return run_command(arguments);
+    case Command::kInspect:
+      return inspect_command(arguments);
+  }
+}
+
+int run(int argc, const char* const* argv) {
+  exit_on_interrupt();
+  try {
+    if (const std::optional<Arguments> arguments = parse_arguments(argc, argv))
+      dispatch(*arguments);
+    return 0;
+  } catch (const UsageError& error) {
+    complain("error", cat("{}\nRun with --help for the commands and their flags.", error.what()));
+    return kUsage;
+  } catch (const std::bad_alloc&) {
+    complain("error", "out of memory; try smaller inputs or a larger machine");
+  } catch (const std::exception& error) {
+    complain("error", error.what());
+  }
+  return kFailed;
+}
+
+}  // namespace
+}  // namespace burnish::cli
+
+int main(int argc, char** argv) { return burnish::cli::run(argc, argv); }

@@ -1,0 +1,105 @@
+// `burnish run`: inference on files or generated data, with its times.
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "base/timer.h"
+#include "cli/commands.h"
+#include "cli/destinations.h"
+#include "cli/run_inputs.h"
+#include "cli/run_outputs.h"
+#include "cli/terminal.h"
+#include "optimize/generate.h"
+#include "optimize/source.h"
+#include "optimize/words.h"
+#include "runtime/model_access.h"
+
+namespace burnish::cli {
+namespace {
+
+// An offline model is run as a deployment would run it, unless the flags ask to change it.
+Model open_model(const Arguments& arguments) {
+  const Options& options = arguments.options;
+  const bool as_it_is =
+      options.inputs.empty() && options.outputs.empty() && options.disabled_passes.empty();
+  if (as_it_is && is_offline_file(arguments.model)) {
+    return Model::load(arguments.model, options.threads);
+  }
+  return convert(arguments.model, options);
+}
+
+Tensors generate_inputs(Session& session) {
+  const GeneratedData data = generate_data(session, 1);
+  if (!data.warning.empty()) complain("warning", data.warning);
+  complain("note", cat("running on generated data: {}",
+                       describe_inputs(session.program().graph(), data.samples[0])));
+  return data.samples[0];
+}
+
+// A path for each output, or none if the user wants no files.
+std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& graph,
+                                       const std::vector<InputFile>& inputs) {
+  if (!arguments.output) return {};
+  const std::string& folder = *arguments.output;
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail("{}: cannot be made a folder: {}; choose another path", folder, error.message());
+
+  Destinations destinations;
+  destinations.protect(open_source(arguments.model, arguments.options).info.files, "the model");
+  for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
+  std::vector<std::string> paths = output_paths(graph, folder, arguments.output_format);
+  for (const std::string& path : paths) destinations.claim(path, "an output");
+  return paths;
+}
+
+std::string time_runs(Session& session, const Tensors& inputs, int count) {
+  std::vector<double> ms(count);
+  for (double& time : ms) {
+    const Timer timer;
+    session.run(inputs);
+    time = timer.seconds() * 1e3;
+  }
+  std::ranges::sort(ms);
+  const double median = (ms[(count - 1) / 2] + ms[count / 2]) / 2;
+  const double mean = std::accumulate(ms.begin(), ms.end(), 0.0) / count;
+  const double p99 = ms[ceil_div(int64_t{99} * count, 100) - 1];
+  return cat("{} on {}: min {}, median {}, mean {}, p99 {}, throughput {:.2f} runs/s\n",
+             count_of(count, "run"), count_of(session.program().threads(), "thread"),
+             milliseconds(ms.front()), milliseconds(median), milliseconds(mean), milliseconds(p99),
+             1e3 / mean);
+}
+
+}  // namespace
+
+void run_command(const Arguments& arguments) {
+  const Model model = open_model(arguments);
+  for (const std::string& warning : model.warnings()) complain("warning", warning);
+  Session session(ModelAccess::program(model));
+  const Graph& graph = session.program().graph();
+
+  const std::vector<InputFile> files = parse_input_files(graph, arguments.input_files);
+  const Tensors inputs =
+      arguments.input_files.empty() ? generate_inputs(session) : read_inputs(graph, files);
+  // The first run checks the shapes and makes the plan, so it is not timed.
+  Tensors outputs;
+  for (const Tensor& output : session.run(inputs)) outputs.push_back(output.clone());
+  const std::vector<std::string> paths = claim_outputs(arguments, graph, files);
+  const std::string statistics = time_runs(session, inputs, arguments.loop);
+
+  const DeferInterrupt defer;
+  std::string text;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    text += visible(cat("{}: {}{}", graph.outputs[i].name, outputs[i].dtype(), outputs[i].shape()));
+    if (!paths.empty()) {
+      write_output(paths[i], outputs[i], arguments.output_format);
+      text += " -> " + visible(paths[i]);
+    }
+    text += '\n';
+  }
+  print(text + statistics);
+}
+
+}  // namespace burnish::cli

@@ -1,0 +1,24 @@
+// The files of `burnish run --input`, matched to a model's inputs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "optimize/samples.h"
+
+namespace burnish::cli {
+
+struct InputFile {
+  std::string name;  // Of the input, if the user gave one.
+  std::string path;
+};
+
+// Splits lists at commas, and NAME=FILE at the sign, unless a file has that very name.
+std::vector<InputFile> parse_input_files(const Graph& graph, const std::vector<std::string>& items);
+
+// A tensor goes to the input that NAME=, its key in the file or the file's name stands for. The
+// others fill the remaining inputs in order.
+Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files);
+
+}  // namespace burnish::cli
