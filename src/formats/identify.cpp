@@ -108,7 +108,7 @@ std::optional<FileKind> identify_protobuf(std::string_view bytes) {
   const Field second = Field::take(bytes);
   if (first.number() != 1) return std::nullopt;
   if (first.wire() == Field::kVarint) {
-    if (second.number() != 2 || first.integer() != 1 || !second.bytes().starts_with('\n')) {
+    if (second.number() != 2 || first.integer() != 1 || is_text(second.bytes())) {
       return std::nullopt;
     }
     return foreign_model("a TensorFlow SavedModel", kConvertWithTf2onnx);

@@ -8,9 +8,13 @@
 
 namespace burnish {
 
+void check_rank(size_t rank) {
+  if (rank > kMaxRank) unsupported("tensors may have {} dimensions at most", kMaxRank);
+}
+
 Tensor tensor_from_bytes(DType dtype, Shape shape, std::string_view bytes,
                          std::shared_ptr<const void> owner) {
-  if (shape.size() > kMaxRank) unsupported("tensors may have {} dimensions at most", kMaxRank);
+  check_rank(shape.size());
   const size_t needed = element_count(shape) * size_of(dtype);
   if (bytes.size() != needed) {
     fail(

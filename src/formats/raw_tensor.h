@@ -8,6 +8,9 @@
 
 namespace burnish {
 
+// Throws UnsupportedError above the limit.
+void check_rank(size_t rank);
+
 // `bytes` are little-endian, row-major elements, and must fill `shape` exactly. The result views
 // them if they are aligned and have an `owner`; otherwise it has a copy. Bools become 0 or 1.
 Tensor tensor_from_bytes(DType dtype, Shape shape, std::string_view bytes,

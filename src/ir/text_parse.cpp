@@ -108,8 +108,9 @@ class Scanner {
   std::string string() {
     expect('"');
     std::string text;
-    for (char c = next_in_string(); c != '"'; c = next_in_string())
+    for (char c = next_in_string(); c != '"'; c = next_in_string()) {
       text += c == '\\' ? escape() : c;
+    }
     return text;
   }
 

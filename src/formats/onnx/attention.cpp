@@ -131,8 +131,9 @@ void upgrade_attention(PendingNode& node, Emitter& emit) {
   ValueId q = node.input(0);
   ValueId k = node.input(1);
   ValueId v = node.input(2);
-  if (emit.type(v).dtype != emit.type(q).dtype)
+  if (emit.type(v).dtype != emit.type(q).dtype) {
     unsupported("a value of another type than the query");
+  }
   const bool merged_heads = emit.type(q).rank() == 3;
   if (merged_heads) {
     q = split_heads(emit, q, node.attributes.get<int64_t>("q_num_heads"));

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/tensors.h"
+#include "formats/raw_tensor.h"
 
 namespace burnish::onnx {
 namespace {
@@ -64,8 +65,7 @@ Type InputTypes::declared(const ValueInfoProto& info) {
   if (info.kind != "tensor") unsupported("{} values", info.kind);
   Type type = {element_type(info.elem_type)};
   if (!info.shape) return type;
-  if (info.shape->size() > kMaxRank)
-    unsupported("tensors may have {} dimensions at most", kMaxRank);
+  check_rank(info.shape->size());
 
   Dims& dims = type.shape.emplace();
   Shape least;

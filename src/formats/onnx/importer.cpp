@@ -108,9 +108,8 @@ class Importer {
     if (opset == 0 && std::ranges::none_of(model_.graph.nodes, is_standard)) return;
     if (opset == 0) fail("the model names no opset for its operators; export it again");
     obstacles_.add(
-        cat("opset {} (convert the model to one from {} to {} with "
-            "onnx.version_converter)",
-            opset, kOldestOpset, kNewestOpset));
+        cat("opset {} (convert the model to one from {} to {} with onnx.version_converter)", opset,
+            kOldestOpset, kNewestOpset));
   }
 
   // Runs `step`, which is about the tensor `name`, and notes a failure if that is needed.
@@ -123,8 +122,9 @@ class Importer {
         obstacles_.add(cat("{} ({} '{}')", error.what(), role, name));
       }
     } catch (const Error& error) {
-      if (selection_.needed.contains(name))
+      if (selection_.needed.contains(name)) {
         note_error(cat("{} '{}': {}", role, name, error.what()));
+      }
     }
   }
 

@@ -65,8 +65,9 @@ PendingNode screen_node(const NodeProto& proto, int64_t opset,
   node.origins = {origin_of(proto)};
   for (const AttributeProto& attribute : proto.attributes) {
     if (!entry.has_attribute(attribute.name)) unsupported("the attribute '{}'", attribute.name);
-    if (node.attributes.has(attribute.name))
+    if (node.attributes.has(attribute.name)) {
       fail("the attribute '{}' is given twice", attribute.name);
+    }
     node.attributes.set(attribute.name, attribute_value(attribute, tensors));
   }
   for (size_t index = 0; index < proto.outputs.size(); ++index) {

@@ -10,7 +10,6 @@
 #include "formats/raw_tensor.h"
 #include "formats/wire.h"
 #include "ir/elements.h"
-#include "ir/type.h"
 
 namespace burnish::onnx {
 namespace {
@@ -151,7 +150,7 @@ int64_t TensorReader::external_bytes() const {
 }
 
 Tensor TensorReader::read_sparse(const TensorProto& proto, DType dtype) {
-  if (proto.dims.size() > kMaxRank) unsupported("tensors may have {} dimensions at most", kMaxRank);
+  check_rank(proto.dims.size());
   const Tensor values = read(proto.parts[0]);
   Tensor dense(dtype, proto.dims);
   const size_t width = size_of(dtype);
