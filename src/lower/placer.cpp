@@ -9,12 +9,6 @@
 
 namespace burnish {
 
-Ints inverse(const Order& order) {
-  Ints positions(order.size());
-  for (size_t i = 0; i < order.size(); ++i) positions[order[i]] = static_cast<int64_t>(i);
-  return positions;
-}
-
 Placer::Placer(const Graph& source) : source_(source), places_(source.values.size()) {
   for (const ValueId id : source.inputs) {
     places_[id].stored = lowered_.add_input(source[id].name, source[id].type);

@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ops/permutation.h"
 
 namespace burnish {
 
 // Stored axis i is logical axis order[i]. The empty order is the plain one, for any rank.
 using Order = Ints;
-
-// The stored position of each logical axis.
-Ints inverse(const Order& order);
 
 class Placer {
  public:

@@ -56,12 +56,6 @@ std::optional<Ints> permutation_of(const Rewriter& graph, const Node& transpose)
   return transpose_perm(transpose.attributes, rank);
 }
 
-Ints inverse(const Ints& permutation) {
-  Ints result(permutation.size());
-  for (int64_t axis = 0; axis < std::ssize(result); ++axis) result[permutation[axis]] = axis;
-  return result;
-}
-
 Ints compose(const Ints& first, const Ints& second) {
   Ints result;
   for (const int64_t axis : second) result.push_back(first[axis]);

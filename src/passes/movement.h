@@ -3,13 +3,13 @@
 
 #include <optional>
 
+#include "ops/permutation.h"
 #include "passes/rewriter.h"
 
 namespace burnish {
 
 // A Transpose's `perm`. Nothing if its input's rank is unknown.
 std::optional<Ints> permutation_of(const Rewriter& graph, const Node& transpose);
-Ints inverse(const Ints& permutation);
 // The one permutation that does `first` and then `second`.
 Ints compose(const Ints& first, const Ints& second);
 
