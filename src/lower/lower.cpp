@@ -19,7 +19,8 @@ void separate_outputs(Graph& graph) {
 
 }  // namespace
 
-Graph lower(const Graph& graph, const Schedule& schedule) {
+Graph lower(const Graph& graph, Decider& decider) {
+  const Schedule& schedule = decider.schedule();
   Graph expanded = graph;
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, schedule.allows(kPropagateLayouts));

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "lower/schedule.h"
+#include "lower/decider.h"
 
 namespace burnish {
 
 // The result has the same inputs and outputs, and each output is a node's own result.
-Graph lower(const Graph& graph, const Schedule& schedule);
+Graph lower(const Graph& graph, Decider& decider);
 
 // The stages, in order. Each takes and leaves a graph with its types inferred.
 

@@ -49,6 +49,8 @@ struct Schedule {
   // Where the choices were timed: machine_key() and the thread count. Empty and 0 if untuned.
   std::string machine;
   int threads = 0;
+  // The option taken at each of lowering's decisions, by the decision's key.
+  std::map<std::string, std::string, std::less<>> decisions;
   // By kernel_key(), so that nodes which do the same work share a choice.
   std::map<std::string, KernelChoice, std::less<>> kernels;
 

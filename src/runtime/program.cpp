@@ -14,15 +14,15 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa)
       threads_(std::clamp(threads, 1, kMaxThreads)),
       isa_(isa),
       signature_(graph_),
-      lowered_(lower(graph_, schedule_)),
+      decider_(schedule_),
+      lowered_(lower(graph_, decider_)),
       partition_(burnish::partition(lowered_)),
       caches_(partition_.regions.size()) {
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;
-  const bool tuned_here = schedule_.machine == machine_key();
   bindings_.reserve(lowered_.nodes.size());
   for (int node = 0; node < std::ssize(lowered_.nodes); ++node) {
-    bindings_.push_back(bind_kernel(site(node), schedule_, tuned_here));
+    bindings_.push_back(bind_kernel(site(node), schedule_, decider_.tuned_here()));
   }
 }
 

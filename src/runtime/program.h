@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "ir/graph.h"
 #include "lower/binding.h"
+#include "lower/decider.h"
 #include "lower/schedule.h"
 #include "runtime/plan_cache.h"
 #include "runtime/signature.h"
@@ -30,6 +31,7 @@ class Program {
 
   // What the kernels run: the graph after fusion, with its layouts made explicit.
   const Graph& lowered() const { return lowered_; }
+  const std::vector<Decision>& decisions() const { return decider_.decisions(); }
   Site site(int node) const { return {lowered_, lowered_.nodes[node], isa_}; }
   const Binding& binding(int node) const { return bindings_[node]; }
   const Partition& partition() const { return partition_; }
@@ -44,6 +46,7 @@ class Program {
   int threads_;
   Isa isa_;
   Signature signature_;
+  Decider decider_;
   Graph lowered_;
   Partition partition_;
   std::vector<Binding> bindings_;

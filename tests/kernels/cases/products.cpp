@@ -1,4 +1,6 @@
 // Matrix products, convolutions and attention.
+#include <cmath>
+
 #include "cases/case.h"
 
 namespace burnish::testing {
@@ -6,7 +8,9 @@ namespace {
 
 // The inputs and attributes of a fused epilogue. Its activations are exact on whole numbers.
 struct Epilogue {
-  Epilogue(Random& random, const Shape& output) {
+  Epilogue(Random& random, const Shape& output, int64_t depth) {
+    // Errors are judged against the output, so a clip must leave it the scale of the sums.
+    const double typical = std::round(4 * std::sqrt(depth));
     const bool bias = random.chance(0.7);
     const bool residual = random.chance(0.4);
     if (bias) declarations += cat("const b: float32[{}]\n", output.back());
@@ -15,7 +19,8 @@ struct Epilogue {
     attributes = random.pick<std::string>({
         "",
         R"(, activation="Clip", activation_beta=inf)",
-        R"(, activation="Clip", activation_alpha=-2.0, activation_beta=6.0)",
+        cat(R"(, activation="Clip", activation_alpha={:.1f}, activation_beta={:.1f})", -typical,
+            2 * typical),
         R"(, activation="LeakyRelu", activation_alpha=0.5)",
     });
   }
@@ -27,7 +32,7 @@ struct Epilogue {
 
 Case dense(Random& random, int64_t rows, int64_t depth, int64_t columns) {
   const bool transposed = random.chance(0.5);
-  const Epilogue epilogue(random, {rows, columns});
+  const Epilogue epilogue(random, {rows, columns}, depth);
   return {input("x", {rows, depth}) + epilogue.declarations +
           cat("const w: float32{}\ny = cpu.Dense(x, w, {}) {{transposed={:d}{}}}",
               transposed ? Shape{columns, depth} : Shape{depth, columns}, epilogue.operands,
@@ -63,7 +68,7 @@ Case convolution(Random& random, const Conv& conv) {
   y.push_back(conv.groups * conv.group_out);
   Shape w = {y.back(), conv.group_in};
   w.insert(w.end(), conv.kernel.begin(), conv.kernel.end());
-  const Epilogue epilogue(random, y);
+  const Epilogue epilogue(random, y, conv.group_in * element_count(conv.kernel));
   return {input("x", x) + epilogue.declarations +
           cat("{} w: float32{}\ny = cpu.Conv(x, w, {}) {{group={}, strides={}, dilations={}, "
               "pads={}{}}}",
