@@ -126,6 +126,7 @@ void evaluate_layer_norm(const Evaluation& run) {
 
 void infer_attention(const Inference& in) {
   in.attributes().get<float>("scale");
+  read_flag(in.attributes(), "zero_masked_rows");
   in.outputs[0] = {common_dtype(in, Accepts::kFloats)};
   if (!in[0].shape || !in[1].shape || !in[2].shape) return;
   const int rank = in[0].rank();
@@ -172,6 +173,9 @@ void evaluate_attention(const Evaluation& run) {
     }
   }
   softmax(scores, {rows, keys, 1});
+  if (read_flag(run.attributes(), "zero_masked_rows")) {
+    for (double& weight : scores) weight = std::isnan(weight) ? 0 : weight;
+  }
 
   std::vector<double> sums(output.size());
   for (int64_t head = 0; head < queries.outer; ++head) {

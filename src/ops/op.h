@@ -6,7 +6,8 @@
 //   Silu(x)                                 x * sigmoid(x)
 //   ScaledAttention(q, k, v, mask?) {scale} softmax(scale * q kᵀ + mask) v, over the last two axes.
 //       q is [..., S, D], k is [..., T, D] and v is [..., T, E], with the same leading sizes. The
-//       mask has q's type and broadcasts to [..., S, T].
+//       mask has q's type and broadcasts to [..., S, T]. With zero_masked_rows=1, NaN probabilities
+//       become 0, so a query whose keys are all masked with -inf gives zeros.
 //
 // and those of ops/lowered.h, which exist only between lowering and the kernels.
 #pragma once

@@ -1,4 +1,5 @@
-// Merges Transposes with each other and into Gemm, and drops those that undo one another.
+// Merges Transposes with each other and into Gemm and Gather, and drops those that undo one
+// another.
 //
 //   a = Transpose(x) {perm=[0,2,3,1]}
 //   b = Relu(a)                         =>   y = Relu(x)
@@ -9,6 +10,7 @@
 #include <map>
 #include <utility>
 
+#include "ops/axes.h"
 #include "ops/evaluate.h"
 #include "ops/op.h"
 #include "passes/constants.h"
@@ -98,6 +100,20 @@ bool merge_views_around(Rewriter& graph, const Node& root) {
   return hoisted && graph.replace(add_transpose(graph, hoisted->source, hoisted->permutation));
 }
 
+// Queries, keys and values are often picked from one projection by moving an axis to the front.
+bool merge_into_gather(Rewriter& graph, const Node& root) {
+  if (root.op != "Gather" || graph.type(root.inputs[1]).rank() != 0) return false;
+  const Node* transpose = graph.producer(root.inputs[0], "Transpose");
+  std::optional<Ints> rest = transpose ? permutation_of(graph, *transpose) : std::nullopt;
+  if (!rest) return false;
+  const int rank = static_cast<int>(rest->size());
+  const int64_t axis = (*rest)[normalize_axis(root.attributes.get<int64_t>("axis", 0), rank)];
+  std::erase(*rest, axis);
+  if (!std::ranges::is_sorted(*rest)) return false;
+  return graph.replace(
+      graph.rebuild(root, {transpose->inputs[0], root.inputs[1]}, {{"axis", axis}}));
+}
+
 bool merge_into_gemm(Rewriter& graph, const Node& root) {
   if (root.op != "Gemm") return false;
   for (const int side : {0, 1}) {
@@ -116,8 +132,8 @@ bool merge_into_gemm(Rewriter& graph, const Node& root) {
 }  // namespace
 
 int cancel_transposes(Graph& graph) {
-  return Rewriter::run(
-      graph, {merge_chain, cancel_around_elementwise, merge_views_around, merge_into_gemm});
+  return Rewriter::run(graph, {merge_chain, cancel_around_elementwise, merge_views_around,
+                               merge_into_gather, merge_into_gemm});
 }
 
 }  // namespace burnish

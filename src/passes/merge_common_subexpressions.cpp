@@ -65,8 +65,7 @@ std::string key_of(const Node& node) {
 class Merger {
  public:
   bool operator()(Rewriter& graph, const Node& root) {
-    // Dropout may draw random numbers.
-    if (root.outputs[0] == kNoValue || root.op == "Dropout") return false;
+    if (root.outputs[0] == kNoValue) return false;
     const Type& type = graph.type(root.outputs[0]);
     const bool is_size = root.outputs.size() == 1 && type.contents;
 

@@ -63,7 +63,7 @@ Ints compose(const Ints& first, const Ints& second) {
 }
 
 bool is_view(const Rewriter& graph, const Node& node) {
-  if (node.op != "Transpose") return op_of(node).kind == OpKind::kView && node.op != "Dropout";
+  if (node.op != "Transpose") return op_of(node).kind == OpKind::kView;
   const std::optional<Dims>& shape = graph.type(node.inputs[0]).shape;
   if (!shape) return false;
   Ints moved = *permutation_of(graph, node);

@@ -37,9 +37,8 @@ bool changes_nothing(const Rewriter& graph, const Node& node) {
   const std::string& op = node.op;
   const ValueId x = node.input(0);
   const ValueId y = node.outputs[0];
-  if (op == "Identity") return true;
-  if (op == "Dropout") return !node.has_input(2) || scalar_value(graph, node.input(2)) == 0;
-  if (op == "Cast" || op == "CastLike") return graph.type(x).dtype == graph.type(y).dtype;
+  if (op == "Identity" || op == "Dropout") return true;
+  if (op == "Cast") return graph.type(x).dtype == graph.type(y).dtype;
   if (op == "Split") return node.outputs.size() == 1;
   if (op == "Concat" || op == "Sum" || op == "Mean" || op == "Min" || op == "Max") {
     return node.inputs.size() == 1;

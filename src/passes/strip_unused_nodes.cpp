@@ -14,7 +14,7 @@ namespace {
 
 // Elsewhere, as in Split, the number of outputs is part of the meaning.
 bool has_optional_outputs(const Node& node) {
-  return node.op == "MaxPool" || node.op == "Dropout" || node.op == "LayerNormalization";
+  return node.op == "MaxPool" || node.op == "LayerNormalization";
 }
 
 }  // namespace
