@@ -2,12 +2,12 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import burnish
+from conftest import Case
 
 
 def floats(*shape, seed=0):
@@ -27,13 +27,6 @@ def one_node(op, opset, feeds, outputs=1, **attributes):
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
-
-
-def run_onnxruntime(model, feeds):
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
 def assert_gives(source, feeds, expected):
@@ -69,10 +62,11 @@ def assert_gives(source, feeds, expected):
         ("Unsqueeze", 12, 1, {"axes": [-1, 0]}),
     ],
 )
-def test_old_opsets_agree_with_onnxruntime(op, opset, outputs, attributes):
+def test_old_opsets_agree_with_onnxruntime(tmp_path, op, opset, outputs, attributes):
     feeds = {"x": floats(2, 1, 4, 6)}
-    model = one_node(op, opset, feeds, outputs, **attributes)
-    assert_gives(model, feeds, run_onnxruntime(model, feeds))
+    case = Case(tmp_path / "old.onnx")
+    onnx.save(one_node(op, opset, feeds, outputs, **attributes), case.path)
+    assert_gives(case.path, feeds, case.expected(feeds).values())
 
 
 def mask_with_a_closed_row():
