@@ -98,6 +98,7 @@ void check_structure(const Graph& graph) {
     if (!names.insert(graph[id].name).second) fail("two inputs are named '{}'", graph[id].name);
   }
   for (const Node& node : graph.nodes) {
+    for (const Graph& body : node.bodies) check_structure(body);
     for (const ValueId id : node.inputs) {
       if (id != kNoValue) use(id);
     }

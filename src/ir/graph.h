@@ -35,6 +35,11 @@ struct Origin {
   friend bool operator==(const Origin&, const Origin&) = default;
 };
 
+struct Graph;
+
+// Bodies hold nodes with bodies of their own up to this depth.
+constexpr int kMaxNesting = 64;
+
 struct Node {
   std::string op;
   std::vector<ValueId> inputs;
@@ -42,6 +47,9 @@ struct Node {
   Attributes attributes;
   // A rewrite gives its nodes the origins of all that they replace.
   std::vector<Origin> origins;
+  // The branches of an If, or the body of a Loop. A body sees nothing but its own inputs and
+  // constants, so the graph around it can treat the node like any other. See ops/control.h.
+  std::vector<Graph> bodies;
 
   // kNoValue past the end.
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }
@@ -82,7 +90,7 @@ struct Graph {
 std::string describe(const Graph& graph, const Node& node);
 
 // Throws unless every id is in range, every value is defined once and before its uses, and the
-// names of inputs, and of outputs, are unique.
+// names of inputs, and of outputs, are unique. The same goes for each body.
 void check_structure(const Graph& graph);
 
 // For each value, the index of the node that produces it, or -1.

@@ -14,6 +14,9 @@ constexpr int kMaxRank = 16;
 // Integer tensors are followed element by element up to this size, enough for any list of pads.
 constexpr int kMaxContents = 2 * kMaxRank;
 
+// What kind of thing a value is. Sequences exist only inside a graph: see ops/sequence.h.
+enum class Form : uint8_t { kTensor, kSequence, kEmptySequence };
+
 struct Type {
   DType dtype = DType::kFloat32;
   // Absent when even the rank is unknown.
@@ -21,7 +24,10 @@ struct Type {
   // The elements of a small int32, int64 or bool tensor of rank 0 or 1, where they follow from
   // shapes and constants. This is how sizes are followed through Shape, Gather and Concat.
   std::optional<Dims> contents;
+  // For a sequence, `dtype` and the rank and constant sizes of `shape` hold for every item.
+  Form form = Form::kTensor;
 
+  bool is_sequence() const { return form != Form::kTensor; }
   // -1 when unknown.
   int rank() const { return shape ? static_cast<int>(shape->size()) : -1; }
   std::optional<Shape> static_shape() const { return shape ? to_constants(*shape) : std::nullopt; }

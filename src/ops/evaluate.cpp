@@ -40,6 +40,10 @@ std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor* cons
   const Op& op = op_of(node);
   std::vector<Tensor> outputs;
   for (const Type& type : output_types(node, inputs)) {
+    if (op.sizes_from_data) {
+      outputs.emplace_back();
+      continue;
+    }
     Shape shape = type.static_shape().value();
     if (op.kind == OpKind::kView) return {inputs[0]->reshaped(std::move(shape))};
     outputs.emplace_back(type.dtype, std::move(shape));

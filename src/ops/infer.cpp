@@ -24,6 +24,9 @@ void check_inputs(const Op& op, std::span<const Type* const> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]) {
       check_rank(*inputs[i]);
+      if (inputs[i]->is_sequence() && !op.takes_sequences) {
+        fail("input {} is a sequence, but must be a tensor", i);
+      }
     } else if (i < op.inputs.min || op.inputs.max == kVariadic) {
       fail("input {} is required, but left out", i);
     }
@@ -36,6 +39,7 @@ bool all_constant(const std::optional<Dims>& dims) {
 
 // Whether the rule was given all that it needs to come up with numbers.
 bool is_decided(const Op& op, const Inference& in) {
+  if (op.sizes_from_data) return false;
   for (size_t i = 0; i < in.inputs.size(); ++i) {
     if (!in.has(i)) continue;
     if (!all_constant(in[i].shape)) return false;
@@ -103,6 +107,7 @@ std::vector<Type> infer_outputs(const Node& node, std::span<const Type* const> i
   const Op& op = op_of(node);
   check_inputs(op, inputs);
   check_count("outputs", node.outputs.size(), op.outputs);
+  check_count("bodies", node.bodies.size(), {op.bodies, op.bodies});
   std::vector<Type> outputs(node.outputs.size());
   const Inference in = {node, inputs, constants, outputs};
   op.infer(in);

@@ -40,7 +40,7 @@ struct Inference {
 };
 
 // What an evaluation sees. The outputs already have the types and shapes that the rule gave, and
-// undefined elements.
+// undefined elements, unless the operator's sizes come from data.
 struct Evaluation {
   const Node& node;
   // Null where an optional input is left out.
@@ -84,6 +84,15 @@ struct Op {
   void (*evaluate)(const Evaluation&) = nullptr;
   // Floating-point operations, given static types. Null means one for each output element.
   double (*flops)(const Inference&) = nullptr;
+  // Whether only evaluation can tell the output sizes, as for NonZero. The rule checks the inputs
+  // and gives Dim::unknown() for such sizes. `evaluate` gets blank outputs and assigns a tensor to
+  // each, which may be empty. No plan and no tactic is involved, so `evaluate` is what a model
+  // runs, and `shape_inputs` is not needed.
+  bool sizes_from_data = false;
+  // Whether inputs may be sequences. The rule checks which.
+  bool takes_sequences = false;
+  // The size of Node::bodies.
+  int bodies = 0;
 
   bool is_shape_input(size_t index) const { return index < 32 && (shape_inputs >> index & 1); }
 };
