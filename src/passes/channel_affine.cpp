@@ -12,7 +12,7 @@ namespace {
 
 std::optional<ChannelAffine> read_batch_norm(const Rewriter& graph, const Node& node) {
   if (node.attributes.get<int64_t>("training_mode", 0) != 0) return std::nullopt;
-  if (graph.has_side_readers(node) || graph.type(node.inputs[0]).rank() < 2) return std::nullopt;
+  if (graph.type(node.inputs[0]).rank() < 2) return std::nullopt;
   std::vector<std::vector<double>> parameters;
   for (const int index : {1, 2, 3, 4}) {
     const Tensor* constant = graph.constant(node.inputs[index]);

@@ -6,6 +6,7 @@
 #include "ir/elements.h"
 #include "ops/evaluate.h"
 #include "ops/op.h"
+#include "passes/indices.h"
 
 namespace burnish {
 namespace {
@@ -65,6 +66,15 @@ std::optional<double> find_uniform(const Rewriter& graph, ValueId id, int& visit
                                          : 0.0;
   }
   if (node->op == "Expand" || op_of(*node).kind == OpKind::kView) return operand(0);
+  if (node->op == "Not") {
+    const std::optional<double> truth = operand(0);
+    return truth ? std::optional(1 - *truth) : std::nullopt;
+  }
+  // Exported attention masks start from arange(length) >= 0.
+  if (node->op == "GreaterOrEqual" || node->op == "Less") {
+    if (!index_steps(graph, node->inputs[0]) || operand(1) != 0) return std::nullopt;
+    return node->op == "Less" ? 0 : 1;
+  }
   if (node->op != "Where") return std::nullopt;
   const std::optional<double> condition = operand(0);
   return condition ? operand(*condition != 0 ? 1 : 2) : std::nullopt;

@@ -5,7 +5,9 @@
 //   y = MatMul(x, t)                 y = MatMul(x, t)
 #include <algorithm>
 #include <map>
+#include <vector>
 
+#include "ops/op.h"
 #include "passes/constants.h"
 #include "passes/passes.h"
 
@@ -48,12 +50,29 @@ bool would_bloat(const Rewriter& graph, const Node& node) {
          made.bytes > 2 * freed.bytes + kSmallConstant * sizeof(float);
 }
 
+// The reference evaluation is slow. Beyond this the fast kernels do better, even on every run.
+bool would_take_long(const Rewriter& graph, const Node& node) {
+  constexpr double kMaxFlops = 2e9;
+  const Op& op = op_of(node);
+  if (!op.flops) return false;
+  std::vector<const Type*> inputs;
+  std::vector<const Tensor*> constants;
+  std::vector<Type> outputs;
+  for (const ValueId id : node.inputs) {
+    inputs.push_back(id == kNoValue ? nullptr : &graph.type(id));
+    constants.push_back(graph.constant(id));
+  }
+  for (const ValueId id : node.outputs) outputs.push_back(id == kNoValue ? Type() : graph.type(id));
+  return op.flops({node, inputs, constants, outputs}) > kMaxFlops;
+}
+
 bool fold_node(Rewriter& graph, const Node& root) {
   const auto is_known = [&](ValueId id) { return id == kNoValue || graph.constant(id); };
   if (!std::ranges::all_of(root.inputs, is_known)) return false;
   // This is how exporters share a weight, and it stays shared.
   if (root.op == "Identity") return graph.replace(root.inputs[0]);
-  return !would_bloat(graph, root) && replace_by_results(graph, root);
+  if (would_bloat(graph, root) || would_take_long(graph, root)) return false;
+  return replace_by_results(graph, root);
 }
 
 }  // namespace

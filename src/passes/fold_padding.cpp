@@ -71,7 +71,7 @@ bool keeps_windows(const Attributes& pool, const Ints& added, const Ints& total)
 bool fold(Rewriter& graph, const Node& root) {
   if (root.op != "Conv" && root.op != "AveragePool" && root.op != "MaxPool") return false;
   const std::optional<Padding> padding = match_spatial_padding(graph, root.inputs[0]);
-  if (!padding || graph.has_side_readers(root)) return false;
+  if (!padding) return false;
   Attributes attributes = root.attributes;
   const auto auto_pad = attributes.get<std::string>("auto_pad", "NOTSET");
   if (auto_pad != "NOTSET" && auto_pad != "VALID") return false;

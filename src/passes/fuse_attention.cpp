@@ -8,9 +8,10 @@
 //   y = MatMul(p, v)
 //
 // The scale may lie on the scores, on q, on k or on several of them. A Where(IsNaN(p), 0, p) after
-// the Softmax becomes zero_masked_rows=1.
+// the Softmax becomes zero_masked_rows=1, and the mask loses the broadcasts that enlarge it.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "ops/axes.h"
@@ -118,8 +119,55 @@ bool fuse(Rewriter& graph, const Node& root) {
   return graph.replace(graph.add("ScaledAttention", std::move(inputs), std::move(attributes)));
 }
 
+// `id` before the nodes that only repeat its elements.
+ValueId before_broadcasts(const Rewriter& graph, ValueId id) {
+  constexpr int kMaxBroadcasts = 4;
+  for (int step = 0; step < kMaxBroadcasts; ++step) {
+    const Node* both = graph.producer(id, "And");
+    if (const Node* expand = graph.producer(id, "Expand")) {
+      id = expand->inputs[0];
+    } else if (both && uniform_value(graph, both->inputs[0]) == 1) {
+      id = both->inputs[1];
+    } else if (both && uniform_value(graph, both->inputs[1]) == 1) {
+      id = both->inputs[0];
+    }
+  }
+  return id;
+}
+
+// Exporters repeat a padding mask for every query. ScaledAttention broadcasts it without copying.
+class MaskNarrower {
+ public:
+  bool operator()(Rewriter& graph, const Node& root) {
+    if (root.op != "ScaledAttention" || !root.has_input(3)) return false;
+    std::vector<ValueId> inputs = root.inputs;
+    const auto [known, is_new] = narrowed_.try_emplace(root.inputs[3]);
+    if (is_new || graph.uses(known->second) == 0)
+      known->second = add_narrowed(graph, root.inputs[3]);
+    inputs[3] = known->second;
+    return inputs != root.inputs &&
+           graph.replace(graph.rebuild(root, std::move(inputs), root.attributes));
+  }
+
+ private:
+  static ValueId add_narrowed(Rewriter& graph, ValueId wide) {
+    const ValueId mask = before_broadcasts(graph, wide);
+    const Node* where = graph.producer(mask, "Where");
+    if (!where) return mask;
+    std::vector<ValueId> inputs = where->inputs;
+    inputs[0] = before_broadcasts(graph, inputs[0]);
+    return inputs == where->inputs ? mask : graph.rebuild(*where, std::move(inputs), {});
+  }
+
+  // All the layers share one mask, before and after.
+  std::map<ValueId, ValueId> narrowed_;
+};
+
 }  // namespace
 
-int fuse_attention(Graph& graph) { return Rewriter::run(graph, {fuse}); }
+int fuse_attention(Graph& graph) {
+  const int fused = Rewriter::run(graph, {fuse});
+  return fused + Rewriter::run(graph, {MaskNarrower()}, /*sweeps=*/1);
+}
 
 }  // namespace burnish

@@ -10,6 +10,7 @@
 #include "ir/elements.h"
 #include "ops/axes.h"
 #include "passes/constants.h"
+#include "passes/indices.h"
 #include "passes/match.h"
 #include "passes/movement.h"
 #include "passes/passes.h"
@@ -40,7 +41,7 @@ bool changes_nothing(const Rewriter& graph, const Node& node) {
   if (op == "Identity" || op == "Dropout") return true;
   if (op == "Cast") return graph.type(x).dtype == graph.type(y).dtype;
   if (op == "Split") return node.outputs.size() == 1;
-  if (op == "Concat" || op == "Sum" || op == "Mean" || op == "Min" || op == "Max") {
+  if (op == "Concat" || op == "Sum" || op == "Min" || op == "Max") {
     return node.inputs.size() == 1;
   }
   if (op == "Pad") return uniform_value(graph, node.input(1)) == 0;
@@ -51,7 +52,7 @@ bool changes_nothing(const Rewriter& graph, const Node& node) {
 }
 
 bool strip_copy(Rewriter& graph, const Node& root) {
-  if (graph.has_side_readers(root) || !changes_nothing(graph, root)) return false;
+  if (!changes_nothing(graph, root)) return false;
   return graph.replace(root.inputs[0]);
 }
 
@@ -80,6 +81,18 @@ bool strip_empty_parts(Rewriter& graph, const Node& root) {
   return graph.replace(graph.rebuild(root, parts, root.attributes));
 }
 
+// PyTorch exports as_strided, and some indexing, as a Gather of every element in order.
+bool strip_gather_of_all(Rewriter& graph, const Node& root) {
+  if (root.op != "Gather") return false;
+  const Type& data = graph.type(root.inputs[0]);
+  const std::optional<Dims>& shape = graph.type(root.outputs[0]).shape;
+  if (!data.shape || !shape) return false;
+  const int axis = normalize_axis(root.attributes.get<int64_t>("axis", 0), data.rank());
+  if (!counts_up_to(graph, root.inputs[1], (*data.shape)[axis])) return false;
+  const std::optional<ValueId> view = add_reshape(graph, root.inputs[0], *shape);
+  return view && graph.replace(*view);
+}
+
 bool merge_views(Rewriter& graph, const Node& root) {
   const Node* before = graph.producer(root.input(0));
   if (!before || !is_view(graph, root) || !is_view(graph, *before)) return false;
@@ -91,7 +104,8 @@ bool merge_views(Rewriter& graph, const Node& root) {
 }  // namespace
 
 int strip_identity_nodes(Graph& graph) {
-  return Rewriter::run(graph, {strip_copy, strip_neutral_operand, strip_empty_parts, merge_views});
+  return Rewriter::run(graph, {strip_copy, strip_neutral_operand, strip_empty_parts,
+                               strip_gather_of_all, merge_views});
 }
 
 }  // namespace burnish

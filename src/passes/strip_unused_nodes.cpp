@@ -1,8 +1,8 @@
 // Removes the nodes, constants and optional results that no output depends on.
 //
-//   y, indices = MaxPool(x)
-//   z = Exp(y)                  =>   y = MaxPool(x)
-//   output y                         output y
+//   y, mean = LayerNormalization(x, w)
+//   z = Exp(y)                          =>   y = LayerNormalization(x, w)
+//   output y                                 output y
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -10,14 +10,6 @@
 #include "passes/passes.h"
 
 namespace burnish {
-namespace {
-
-// Elsewhere, as in Split, the number of outputs is part of the meaning.
-bool has_optional_outputs(const Node& node) {
-  return node.op == "MaxPool" || node.op == "LayerNormalization";
-}
-
-}  // namespace
 
 int strip_unused_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
@@ -31,7 +23,8 @@ int strip_unused_nodes(Graph& graph) {
       ++rewrites;
       continue;
     }
-    while (has_optional_outputs(*node) && !is_needed(node->outputs.back())) {
+    // Elsewhere, as in Split, the number of outputs is part of the meaning.
+    while (node->op == "LayerNormalization" && !is_needed(node->outputs.back())) {
       node->outputs.pop_back();
       ++rewrites;
     }

@@ -125,6 +125,12 @@ TEST(Passes, GiveEachNodeTheOriginsOfAllThatItReplaces) {
   EXPECT_EQ(origins, (std::vector<std::string>{"Conv:cm", "Silu:spy"}));
 }
 
+TEST(Passes, LeaveLongComputationsToTheKernels) {
+  Graph graph = typed_graph("const w: float32[1200,1200]\ny = MatMul(w, w)\n");
+  run_all(graph);
+  EXPECT_EQ(graph.nodes.size(), 1);
+}
+
 TEST(Passes, LeaveSharedWeightsUnwritten) {
   const Graph original = typed_graph(R"(
     input x: float32[1,2]
