@@ -32,6 +32,21 @@ Tensor as_tensor(const T& value) {
   return Tensor::of<T>({}, {value});
 }
 
+// Gives the model's names to the values that an expansion has made for its outputs.
+std::vector<ValueId> named_results(Graph& graph, const NodeProto& proto, const PendingNode& node,
+                                   ValueId first_new) {
+  if (node.results.size() < node.needed_outputs) {
+    fail("expected at most {} outputs, found {}", node.results.size(), node.needed_outputs);
+  }
+  std::vector<ValueId> results = node.results;
+  results.resize(std::min(results.size(), node.outputs.size()));
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (results[index] < first_new || proto.outputs[index].empty()) continue;
+    graph[results[index]].name = proto.outputs[index];
+  }
+  return results;
+}
+
 }  // namespace
 
 std::string qualified_op(const NodeProto& proto) {
@@ -43,7 +58,7 @@ bool is_constant(const NodeProto& proto) {
 }
 
 bool is_known(const NodeProto& proto) {
-  return is_constant(proto) || (proto.domain.empty() && find_operator(proto.op_type));
+  return is_constant(proto) || find_operator(qualified_op(proto));
 }
 
 Tensor constant_value(const NodeProto& proto, TensorReader& tensors) {
@@ -58,7 +73,7 @@ Tensor constant_value(const NodeProto& proto, TensorReader& tensors) {
 
 PendingNode screen_node(const NodeProto& proto, int64_t opset,
                         const std::unordered_set<std::string_view>* needed, TensorReader& tensors) {
-  const Operator& entry = *find_operator(proto.op_type);
+  const Operator& entry = *find_operator(qualified_op(proto));
   PendingNode node;
   node.op = proto.op_type;
   node.opset = opset;
@@ -82,9 +97,11 @@ PendingNode screen_node(const NodeProto& proto, int64_t opset,
 
 std::vector<ValueId> append_screened(Graph& graph, const NodeProto& proto, PendingNode node) {
   while (!node.inputs.empty() && node.inputs.back() == kNoValue) node.inputs.pop_back();
-  if (const auto upgrade = find_operator(proto.op_type)->upgrade) {
+  if (const auto upgrade = find_operator(qualified_op(proto))->upgrade) {
+    const auto first_new = static_cast<ValueId>(graph.values.size());
     Emitter emit(graph, node);
     upgrade(node, emit);
+    if (!node.results.empty()) return named_results(graph, proto, node, first_new);
   }
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     node.outputs[index] = graph.add_value(std::string(proto.outputs[index]));

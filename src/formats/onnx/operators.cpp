@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/attention.h"
+#include "formats/onnx/families.h"
 #include "formats/onnx/tensors.h"
 #include "ir/elements.h"
 #include "ops/axes.h"
@@ -235,7 +236,16 @@ constexpr Operator kOperators[] = {
     {"Where"},
     {"Xor"},
 };
-static_assert(std::ranges::is_sorted(kOperators, {}, &Operator::name));
+
+std::vector<const Operator*> sorted_operators() {
+  std::vector<const Operator*> operators;
+  for (const auto family : kFamilies) {
+    for (const Operator& entry : family()) operators.push_back(&entry);
+  }
+  std::ranges::sort(operators, {}, &Operator::name);
+  BURNISH_CHECK(std::ranges::adjacent_find(operators, {}, &Operator::name) == operators.end());
+  return operators;
+}
 
 }  // namespace
 
@@ -277,9 +287,17 @@ bool Operator::has_attribute(std::string_view attribute) const {
          cat(" {} ", attributes).find(cat(" {} ", attribute)) != std::string::npos;
 }
 
+std::span<const Operator> core_operators() { return kOperators; }
+
+std::span<const Operator* const> all_operators() {
+  static const std::vector<const Operator*> operators = sorted_operators();
+  return operators;
+}
+
 const Operator* find_operator(std::string_view name) {
-  const auto* found = std::ranges::lower_bound(kOperators, name, {}, &Operator::name);
-  return found != std::end(kOperators) && found->name == name ? found : nullptr;
+  const auto operators = all_operators();
+  const auto found = std::ranges::lower_bound(operators, name, {}, &Operator::name);
+  return found != operators.end() && (*found)->name == name ? *found : nullptr;
 }
 
 }  // namespace burnish::onnx

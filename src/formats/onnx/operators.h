@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ struct PendingNode : Node {
   int64_t opset = 0;
   // The number of outputs up to the last one that the model's own outputs depend on.
   size_t needed_outputs = 0;
+  // If an upgrade sets these, they stand for the outputs and the node itself is dropped. One that
+  // is not needed may be kNoValue, or left off the end.
+  std::vector<ValueId> results;
 
   // Keeps the outputs and the origins.
   void become(std::string new_op, std::vector<ValueId> new_inputs, Attributes new_attributes = {});
@@ -29,10 +33,18 @@ struct PendingNode : Node {
   void keep_first_output(std::string_view reason);
 };
 
+class Expr;
+
 // Adds what an upgrade needs in front of its node.
 class Emitter {
  public:
-  Emitter(Graph& graph, const Node& node) : graph_(graph), origins_(node.origins) {}
+  Emitter(Graph& graph, const Node& node)
+      : graph_(graph), inputs_(node.inputs), origins_(node.origins) {}
+
+  // The node's inputs as the model gave them, for formulas: see expression.h. The first fails if
+  // the input is left out.
+  Expr input(size_t index);
+  Expr optional_input(size_t index);
 
   // A copy, as adding values moves the graph's.
   Type type(ValueId id) const;
@@ -45,12 +57,14 @@ class Emitter {
 
  private:
   Graph& graph_;
+  std::vector<ValueId> inputs_;
   std::vector<Origin> origins_;
 };
 
 // Both steps throw UnsupportedError with a few words on what they cannot take, the same for every
 // node that has the problem.
 struct Operator {
+  // With its domain, outside the standard one: "com.microsoft.Gelu".
   std::string_view name;
   // All that any opset defines, apart by spaces.
   std::string_view attributes;
@@ -65,5 +79,7 @@ struct Operator {
 
 // Null if there is none.
 const Operator* find_operator(std::string_view name);
+// By name, from all the tables in families.h.
+std::span<const Operator* const> all_operators();
 
 }  // namespace burnish::onnx
