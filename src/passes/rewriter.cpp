@@ -65,8 +65,7 @@ ValueId Rewriter::add(std::string op, std::vector<ValueId> inputs, Attributes at
 ValueId Rewriter::rebuild(const Node& node, std::vector<ValueId> inputs, Attributes attributes) {
   const ValueId output = add(node.op, std::move(inputs), std::move(attributes));
   graph_[output].name = graph_[node.outputs[0]].name;
-  added_.back()->node.origins = node.origins;
-  added_.back()->original = &node;
+  added_.back()->original = links_[node.outputs[0]].producer;
   return output;
 }
 
@@ -195,20 +194,28 @@ std::vector<Node*> Rewriter::remove_unread(Entry& start) {
 // already there to do the root's job.
 void Rewriter::bequeath_origins(const std::vector<Node*>& removed, ValueId replacement) {
   std::erase_if(added_, [](const Entry* entry) { return entry->removed; });
+  std::vector<Entry*> heirs;
+  for (Entry* entry : added_) {
+    if (!entry->original) {
+      heirs.push_back(entry);
+    } else if (entry->original->removed) {
+      entry->node.origins = std::exchange(entry->original->node.origins, {});
+    } else {
+      entry->node.origins = entry->original->node.origins;
+    }
+  }
+
   Node estate;
   for (auto node = removed.rbegin(); node != removed.rend(); ++node) {
-    if (std::ranges::find(added_, *node, &Entry::original) != added_.end()) {
-      (*node)->origins = std::vector<Origin>();
-    } else if (estate.origins.empty()) {
+    if (estate.origins.empty()) {
       estate.origins = std::move((*node)->origins);
     } else {
       estate.merge_origins(**node);
     }
   }
-
-  std::vector<Entry*> heirs = added_;
-  std::erase_if(heirs, [](const Entry* entry) { return entry->original; });
-  for (Entry* heir : heirs) heir->node.origins = estate.origins;
+  for (Entry* heir : heirs) {
+    heir->node.origins = heir == heirs.back() ? std::exchange(estate.origins, {}) : estate.origins;
+  }
   if (!heirs.empty() || replacement == kNoValue) return;
   Entry* heir = added_.empty() ? links_[replacement].producer : added_.front();
   if (heir) heir->node.merge_origins(estate);

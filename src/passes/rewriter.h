@@ -65,7 +65,7 @@ class Rewriter {
  private:
   struct Entry {
     Node node;
-    const Node* original = nullptr;  // Of a rebuilt node.
+    Entry* original = nullptr;  // Of a rebuilt node.
     bool removed = false;
   };
 
