@@ -5,5 +5,6 @@
 #include "burnish/error.h"
 #include "burnish/model.h"
 #include "burnish/optimize.h"
+#include "burnish/shapes.h"
 #include "burnish/tensor.h"
 #include "burnish/version.h"
