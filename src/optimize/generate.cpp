@@ -19,6 +19,7 @@ constexpr std::string_view kAskForData = "give the model real data (--test-data,
 struct Guess {
   int64_t length;
   int64_t image;
+  int64_t batch = 1;
 };
 
 // 256 is for networks that halve an image more often than 224 allows.
@@ -32,10 +33,10 @@ bool mentions(std::string_view name, std::string_view word) {
 
 int64_t usual_size(const Dims& shape, size_t axis, Guess guess) {
   const std::string name = shape[axis].name().value_or("");
-  if (mentions(name, "batch")) return 1;
+  if (mentions(name, "batch")) return guess.batch;
   if (mentions(name, "seq") || mentions(name, "len")) return guess.length;
   if (mentions(name, "channel")) return kColors;
-  if (axis == 0) return 1;
+  if (axis == 0) return guess.batch;
   if (shape.size() < 4) return guess.length;
 
   const bool channels_last = shape.back().is_constant() && shape.back().value() <= kColors + 1;
@@ -187,14 +188,26 @@ bool gives_nan(Session& session, const std::vector<Tensors>& samples) {
   return found;
 }
 
-GeneratedData generate_at(Session& session, const std::vector<Input>& inputs, const Sizes& sizes,
-                          int count) {
-  GeneratedData data = {make_samples(inputs, sizes, count, false)};
-  if (gives_nan(session, data.samples)) {
-    // Logarithms and roots want positive numbers.
-    std::vector<Tensors> positive = make_samples(inputs, sizes, count, true);
-    if (!gives_nan(session, positive)) data.samples = std::move(positive);
+// A rewrite that takes an open size for 1 would pass at the usual sizes.
+void vary_last_sample(Session& session, const std::vector<Input>& inputs, Guess guess,
+                      bool positive, std::vector<Tensors>& samples) {
+  const Sizes sizes(inputs, {guess.length / 4 + 1, guess.image, 2});
+  Tensors varied = make_samples(inputs, sizes, static_cast<int>(samples.size()), positive).back();
+  try {
+    if (!gives_nan(session, {varied})) samples.back() = std::move(varied);
+  } catch (const Error&) {
+    // Many exports declare a size open and then work for only one value.
   }
+}
+
+GeneratedData generate_at(Session& session, const std::vector<Input>& inputs, Guess guess,
+                          int count) {
+  const Sizes sizes(inputs, guess);
+  const auto draw = [&](bool positive) { return make_samples(inputs, sizes, count, positive); };
+  // Logarithms and roots want positive numbers.
+  const bool positive = gives_nan(session, draw(false)) && !gives_nan(session, draw(true));
+  GeneratedData data = {draw(positive)};
+  if (count > 2) vary_last_sample(session, inputs, guess, positive, data.samples);
   if (const std::string assumed = sizes.describe(); !assumed.empty()) {
     data.warning = cat("assumed {} for the open dimensions; give data to use other sizes", assumed);
   }
@@ -208,11 +221,10 @@ GeneratedData generate_data(Session& session, int count) {
   std::optional<std::string> tried;
   std::string first_failure;
   for (const Guess guess : kGuesses) {
-    const Sizes sizes(inputs, guess);
-    const std::string assumed = sizes.describe();
+    const std::string assumed = Sizes(inputs, guess).describe();
     if (std::exchange(tried, assumed) == assumed) continue;
     try {
-      return generate_at(session, inputs, sizes, count);
+      return generate_at(session, inputs, guess, count);
     } catch (const InternalError&) {
       throw;
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 // Open sizes start at what is usual (batch 1, length 128, images 224) and shrink until the model
 // runs. Token ids stay within their table. Masks are ones in the first sample, which is the one
 // that is timed, and end in padding in the others, so that a rewrite which loses a mask is caught.
+// Of three or more samples, the last has another batch size and length, if the model allows.
 #pragma once
 
 #include <string>

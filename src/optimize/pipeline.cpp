@@ -24,8 +24,8 @@ constexpr double kMeasured = 99;
 
 // The shares of the budget that may have gone to races by the end of the passes, and of the
 // lowering steps. Tuning gets all that is left.
-constexpr double kPassShare = 0.3;
-constexpr double kLoweringShare = 0.5;
+constexpr double kPassShare = 0.45;
+constexpr double kLoweringShare = 0.6;
 
 constexpr RaceRules kStepRace = {.seconds = 0.4};
 // Tuning often gains only a few percent, which takes more rounds to show.

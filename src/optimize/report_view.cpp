@@ -12,6 +12,11 @@ namespace {
 constexpr std::string_view kStatusNames[] = {"effective", "ineffective", "reverted", "skipped"};
 constexpr Tone kStatusTones[] = {Tone::kGood, Tone::kQuiet, Tone::kBad, Tone::kQuiet};
 
+Tone tone_of(const StepReport& step) {
+  const Tone tone = kStatusTones[static_cast<size_t>(step.status)];
+  return tone == Tone::kGood && !step.timing ? Tone::kPlain : tone;
+}
+
 std::string gain(const Timing& timing) { return cat("{:.2f}x", timing.speedup()); }
 
 std::string error_text(double error) { return error == 0 ? "0" : cat("{:.1e}", error); }
@@ -44,20 +49,22 @@ std::string byline(const Report& report) {
              report.hardware.cpu, report.hardware.isa, report.seconds);
 }
 
-bool changed_nothing(const StepReport& step) {
-  return step.status == StepStatus::kIneffective && step.changes == 0;
+bool changed_nothing(const Report& report, const StepReport& step) {
+  // Tuning, the last step, takes most of the job's time, so what it tried is always worth a row.
+  return step.status == StepStatus::kIneffective && step.changes == 0 &&
+         &step != &report.optimizations.back();
 }
 
 Table step_table(const Report& report, bool brief) {
   Table table = {{"Step", "Before", "After", "Gain", "Status", "Why"}, "lrrrll"};
   for (const StepReport& step : report.optimizations) {
-    if (brief && changed_nothing(step)) continue;
+    if (brief && changed_nothing(report, step)) continue;
     const std::optional<Timing>& timing = step.timing;
     table.rows.push_back(
         {{step.name, timing ? milliseconds(timing->before_ms) : "-",
           timing ? milliseconds(timing->after_ms) : "-", timing ? gain(*timing) : "-",
           std::string(to_string(step.status)), step.why},
-         kStatusTones[static_cast<size_t>(step.status)]});
+         tone_of(step)});
   }
   return table;
 }
@@ -92,7 +99,7 @@ Table fact_table(const Report& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   // Several shapes have a table of their own.
   const std::string& info = diagnosis.test_data_info;
-  const std::string data = report.shapes.size() > 1 ? info.substr(0, info.find(':')) : info;
+  const std::string data = report.shapes.size() > 1 ? info.substr(0, info.find(',')) : info;
   Table table = {.alignment = "ll"};
   table.rows.push_back({{"Accuracy", accuracy_line(report.accuracy)}});
   table.rows.push_back({{"Graph", cat("{} -> {}, weights {} -> {}", report.source.nodes(),

@@ -32,11 +32,11 @@ void diagnose_data(TestSet& set, const Graph& graph) {
   for (const Tensors& sample : set.timed) shapes.push_back(describe_inputs(graph, sample));
   Diagnosis& diagnosis = set.diagnosis;
   diagnosis.test_data_info =
-      cat("{}: {}", count_of(std::ssize(set.samples), "sample"), join(shapes, "; "));
+      cat("{}, timed on {}", count_of(std::ssize(set.samples), "sample"), join(shapes, "; "));
 
   const size_t distinct = distinct_shapes(set.samples, set.samples.size()).size();
-  diagnosis.shape_variation = distinct > 1 ? "dynamic" : "static";
-  if (distinct > set.timed.size()) {
+  diagnosis.shape_variation = set.timed.size() > 1 ? "dynamic" : "static";
+  if (distinct > kMaxTimedShapes) {
     diagnosis.warnings.push_back(
         cat("the samples have {} different shapes; all were checked, and "
             "{} were timed",
@@ -59,13 +59,14 @@ TestSet make_test_set(Oracle oracle, Session& baseline, const std::vector<Sample
   if (user_data.empty()) {
     GeneratedData data = generate_data(baseline, kGeneratedSamples);
     set.samples = std::move(data.samples);
+    set.timed = {set.samples.front()};
     set.diagnosis.test_data_source = "generated";
     if (!data.warning.empty()) set.diagnosis.warnings.push_back(data.warning);
   } else {
     set.samples = conform_samples(graph, user_data);
+    set.timed = distinct_shapes(set.samples, kMaxTimedShapes);
     set.diagnosis.test_data_source = "user provided";
   }
-  set.timed = distinct_shapes(set.samples, kMaxTimedShapes);
   record_answers(set, baseline, user_data, progress);
   diagnose_data(set, graph);
   return set;

@@ -36,9 +36,9 @@ Graph graph_of(std::string_view text) {
   return graph;
 }
 
-GeneratedData generate(std::string_view text) {
+GeneratedData generate(std::string_view text, int count = 2) {
   Build build({graph_of(text)}, 1);
-  return generate_data(build.session, 2);
+  return generate_data(build.session, count);
 }
 
 TEST(Generate, AssumesUsualSizesAndNamesThem) {
@@ -52,6 +52,13 @@ TEST(Generate, AssumesUsualSizesAndNamesThem) {
   }
   EXPECT_THAT(generate("input x: float32[n,t]\noutput x").warning, HasSubstr("n=1, t=128"));
   EXPECT_EQ(generate("input x: float32[2,3]\noutput x").warning, "");
+}
+
+TEST(Generate, VariesTheLastSampleIfTheModelAllows) {
+  const std::string input = "input x: float32[n,t]\n";
+  EXPECT_THAT(generate(input + "output x", 3).samples[2][0].shape(), ElementsAre(2, 33));
+  const std::string rigid = input + "const s: int64[1] = [128]\ny = Reshape(x, s)\noutput y";
+  EXPECT_THAT(generate(rigid, 3).samples[2][0].shape(), ElementsAre(1, 128));
 }
 
 TEST(Generate, TakesChannelsFromTheFirstLayer) {

@@ -10,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.parser
-import onnxruntime
 import pytest
 from onnx import numpy_helper
 
@@ -26,6 +24,11 @@ REPORT_KEYS = {
     "model_info",
     "compatibility_list",
 }
+NET = """net (float[batch,3,16,16] x) => (float[batch,8,14,14] y) {
+    c = Conv(x, w)
+    n = BatchNormalization(c, s, s, s, s)
+    y = Relu(n)
+}"""
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
@@ -39,24 +42,6 @@ def burnish(*arguments, status=0):
 
 def noise(*shape):
     return np.random.default_rng(shape).uniform(0.5, 1.5, shape).astype(np.float32)
-
-
-def make_model(text, **weights):
-    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + text)
-    model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
-    return model
-
-
-def conv_net():
-    return make_model(
-        """net (float[batch,3,16,16] x) => (float[batch,8,14,14] y) {
-            c = Conv(x, w)
-            n = BatchNormalization(c, s, s, s, s)
-            y = Relu(n)
-        }""",
-        w=noise(8, 3, 3, 3) - 1,
-        s=noise(8),
-    )
 
 
 def files():
@@ -81,25 +66,23 @@ def steps(report):
     return {step["name"]: step for step in report["optimizations"]}
 
 
-def assert_runs_like_the_source(model, batch):
-    x = noise(batch, 3, 16, 16)
-    np.save("x.npy", x)
-    burnish("run", model, "--input", "x.npy", "--output", "out")
-    (expected,) = onnxruntime.InferenceSession(conv_net().SerializeToString()).run(None, {"x": x})
-    np.testing.assert_allclose(np.load("out/y.npy"), expected, atol=1e-5, strict=True)
+def assert_runs_like(source, model, batch):
+    sample = source.sample(batch=batch)
+    np.savez("sample.npz", **sample)
+    burnish("run", model, "--input", "sample.npz", "--output", "out")
+    source.check({"y": np.load("out/y.npy")}, sample)
 
 
 @pytest.fixture(autouse=True)
-def _folder_with_models(tmp_path, monkeypatch):
+def net(tmp_path, monkeypatch, command, make_case):
+    """Every test works in a folder that holds net.onnx and sub.onnx."""
     monkeypatch.chdir(tmp_path)
-    onnx.save(conv_net(), "net.onnx")
-    onnx.save(
-        make_model("sub (float[n,3] a, float[n,3] b) => (float[n,3] d) { d = Sub(a, b) }"),
-        "sub.onnx",
-    )
+    monkeypatch.setenv("PATH", str(command.parent), prepend=os.pathsep)
+    make_case("sub (float[n,3] a, float[n,3] b) => (float[n,3] d) { d = Sub(a, b) }")
+    return make_case(NET, w=(8, 3, 3, 3), s=(8,))
 
 
-def test_optimize_writes_a_model_a_report_and_progress():
+def test_optimize_writes_a_model_a_report_and_progress(net):
     result = burnish("optimize", "net.onnx", "--budget=1", "--report=r.json", "--report=r.html")
     assert "Wrote net.burnish\n" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
@@ -126,8 +109,7 @@ def test_optimize_writes_a_model_a_report_and_progress():
     assert "fold_batch_norm" in page
     assert not re.search(r"<script|src=|href=|url\(", page)
 
-    Path("net.onnx").unlink()
-    assert_runs_like_the_source("net.burnish", batch=3)
+    assert_runs_like(net, "net.burnish", batch=3)
 
 
 def test_a_folder_of_samples_is_timed_at_each_shape():
@@ -143,6 +125,14 @@ def test_a_folder_of_samples_is_timed_at_each_shape():
     assert {step["speedup"] for step in report["optimizations"]} == {"na"}
 
 
+def test_token_ids_are_generated_and_other_lengths_still_run(encoder):
+    assert "length=128" in optimize(encoder.path, "--budget=0")["diagnosis"]["message"]
+    sample = encoder.sample(batch=3, length=7)
+    np.savez("sample.npz", **sample)
+    burnish("run", "encoder.burnish", "--input=sample.npz", "--output=out")
+    encoder.check({name: np.load(f"out/{name}.npy") for name in ("states", "pooled")}, sample)
+
+
 def test_a_step_beyond_the_error_budget_is_undone():
     report = optimize("net.onnx", "--budget=0", "--max-error=0")
     assert steps(report)["fold_batch_norm"]["status"] == "reverted"
@@ -156,17 +146,17 @@ def test_a_step_beyond_the_error_budget_is_undone():
     assert "BatchNormalization" in burnish("inspect", "net.burnish").stdout
 
 
-def test_steps_can_be_disabled():
+def test_steps_can_be_disabled(net):
     flags = ["--disable-pass", "fold_batch_norm,fuse_epilogues", "--layout", "plain"]
     report = optimize(*flags, "net.onnx", "--budget=0")
     assert steps(report)["fold_batch_norm"]["status"] == "skipped"
     assert steps(report)["fuse_epilogues"]["status"] == "skipped"
     assert "propagate_layouts" in report["user_config"]["disabled_passes"]
     assert "BatchNormalization" in burnish("inspect", "net.burnish").stdout
-    assert_runs_like_the_source("net.burnish", batch=1)
+    assert_runs_like(net, "net.burnish", batch=1)
 
 
-def test_convert_cuts_and_an_offline_model_can_be_optimized():
+def test_convert_cuts_and_an_offline_model_can_be_optimized(net):
     burnish("convert", "net.onnx", "--outputs", "c", "-o", "cut.burnish")
     assert json.loads(burnish("inspect", "cut.burnish", "--json").stdout)["operators"] == {
         "Conv": 1
@@ -177,7 +167,7 @@ def test_convert_cuts_and_an_offline_model_can_be_optimized():
     report = optimize("net.burnish", "-o", "tuned.burnish", "--budget=0")
     assert report["model_info"]["input_format"] == "burnish"
     assert "on 1 thread:" in burnish("run", "tuned.burnish").stdout
-    assert_runs_like_the_source("tuned.burnish", batch=2)
+    assert_runs_like(net, "tuned.burnish", batch=2)
 
 
 @pytest.mark.parametrize(
@@ -219,9 +209,9 @@ def test_run_writes_each_format_and_its_statistics():
     assert 0 < low <= min(median, mean) <= max(median, mean) <= p99
 
 
-def test_odd_output_names_stay_in_their_folder_and_off_the_terminal():
+def test_odd_output_names_stay_in_their_folder_and_off_the_terminal(make_case):
     names = ["../up", "a/b", "a_b", "A:B", "\x1b[2J", "n" * 300]
-    model = make_model("odd (float[2] x) => (float[2] y) { y = Relu(x) }")
+    model = onnx.load(make_case("odd (float[2] x) => (float[2] y) { y = Relu(x) }").path)
     for name in names:
         model.graph.node.append(onnx.helper.make_node("Neg", ["x"], [name]))
         model.graph.output.append(onnx.helper.make_tensor_value_info(name, 1, [2]))
@@ -234,22 +224,24 @@ def test_odd_output_names_stay_in_their_folder_and_off_the_terminal():
     assert "\x1b" not in shown + burnish("inspect", "odd.onnx").stdout
 
 
-@pytest.mark.parametrize("command", ["optimize", "convert", "run", "inspect"])
+@pytest.mark.parametrize("verb", ["optimize", "convert", "run", "inspect"])
 @pytest.mark.parametrize(
     ("contents", "cause", "cure"),
     [
         (None, "no such file", "check the path"),
         (b"", "empty", "again"),
-        (conv_net().SerializeToString()[:500], "truncated", "again"),
+        (slice(500), "truncated", "again"),
         (b"\x89PNG\r\n\x1a\n" + bytes(50), "not an ONNX model", ".onnx"),
         (LFS_POINTER, "Git LFS pointer", "git lfs pull"),
     ],
     ids=["missing", "empty", "truncated", "image", "lfs"],
 )
-def test_a_bad_model_is_refused_with_cause_and_cure(command, contents, cause, cure):
+def test_a_bad_model_is_refused_with_cause_and_cure(verb, contents, cause, cure):
+    if isinstance(contents, slice):
+        contents = Path("net.onnx").read_bytes()[contents]
     if contents is not None:
         Path("bad.onnx").write_bytes(contents)
-    message = refused(command, "bad.onnx")
+    message = refused(verb, "bad.onnx")
     assert "bad.onnx" in message
     assert cause in message
     assert cure in message
@@ -262,7 +254,7 @@ def test_a_truncated_offline_model_is_refused():
 
 
 @pytest.mark.parametrize(
-    "command", ["optimize --test-data", "convert --test-data", "run --output=out --input"]
+    "line", ["optimize --test-data", "convert --test-data", "run --output=out --input"]
 )
 @pytest.mark.parametrize(
     ("data", "words"),
@@ -275,9 +267,9 @@ def test_a_truncated_offline_model_is_refused():
     ],
     ids=["name", "strings", "type", "shape", "rank"],
 )
-def test_data_that_does_not_fit_is_refused(command, data, words):
+def test_data_that_does_not_fit_is_refused(line, data, words):
     np.savez("data.npz", **data)
-    message = refused(*command.split(), "data.npz", "net.onnx")
+    message = refused(*line.split(), "data.npz", "net.onnx")
     assert [word for word in words if word not in message] == [], message
 
 
@@ -293,9 +285,9 @@ def test_missing_or_surplus_data_is_refused():
     assert "13 bytes" in refused("run", "sub.onnx", "--input=short.bin,x.npy")
 
 
-def test_unsupported_operators_are_listed_all_at_once():
+def test_unsupported_operators_are_listed_all_at_once(make_case):
     text = "odd (float[2] x) => (float[2] y) { t = acme.Frob(x) y = acme.Twiddle(t) }"
-    onnx.save(make_model(text), "odd.onnx")
+    make_case(text)
     listed = json.loads(burnish("inspect", "odd.onnx", "--json").stdout)["unsupported"]
     shown = burnish("inspect", "odd.onnx").stdout.partition("Unsupported")[2]
     for message in (
@@ -325,7 +317,7 @@ def test_unsupported_operators_are_listed_all_at_once():
 )
 def test_destinations_are_checked_before_the_work(flags, cause):
     external = {"save_as_external_data": True, "location": "weights.data", "size_threshold": 0}
-    onnx.save(conv_net(), "net.onnx", **external)
+    onnx.save(onnx.load("net.onnx"), "net.onnx", **external)
     Path("link.onnx").symlink_to("net.onnx")
     Path("data").mkdir()
     np.save("data/x.npy", noise(1, 3, 16, 16))
@@ -375,8 +367,9 @@ def test_version_and_help():
 
 def test_ctrl_c_leaves_the_old_output_alone():
     Path("net.burnish").write_text("an earlier result")
+    np.save("large.npy", noise(1000, 3, 16, 16))  # The job must outlast the signal's journey.
     before = files()
-    command = ["burnish", "optimize", "net.onnx", "--report=r.json"]
+    command = ["burnish", "optimize", "net.onnx", "--test-data=large.npy", "--report=r.json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any("baseline" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
