@@ -11,17 +11,21 @@
 namespace burnish {
 namespace {
 
-// Lowering packs no weights, so these tell cheaply whether a step is worth a build.
+// Lowering packs no weights, so it tells cheaply whether a step is worth a build.
+Graph lowered_graph(const Recipe& recipe) {
+  Decider decider(recipe.schedule);
+  return lower(recipe.graph, decider);
+}
+
 int enable_fused_epilogues(Recipe& recipe) {
-  const auto before = std::ssize(lower(recipe.graph, recipe.schedule).nodes);
+  const auto before = std::ssize(lowered_graph(recipe).nodes);
   recipe.schedule.disabled.erase(std::string(kFuseEpilogues.name));
-  return static_cast<int>(
-      std::abs(before - std::ssize(lower(recipe.graph, recipe.schedule).nodes)));
+  return static_cast<int>(std::abs(before - std::ssize(lowered_graph(recipe).nodes)));
 }
 
 int enable_fast_algorithms(Recipe& recipe) {
   recipe.schedule.disabled.erase(std::string(kFastAlgorithms.name));
-  const Graph lowered = lower(recipe.graph, recipe.schedule);
+  const Graph lowered = lowered_graph(recipe);
   const auto defaults_to_one = [&](const Node& node) {
     const auto tactics = eligible_tactics({lowered, node, active_isa()}, recipe.schedule);
     return !tactics.empty() && tactics.front()->approximate;
