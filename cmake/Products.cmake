@@ -11,10 +11,7 @@ function(burnish_shared_library target exported_name)
   add_library(${target} SHARED)
   add_library(burnish::${exported_name} ALIAS ${target})
   foreach(name ${ARGN})
-    get_target_property(type burnish_layer_${name} TYPE)
-    if(type STREQUAL STATIC_LIBRARY)
-      target_sources(${target} PRIVATE $<TARGET_OBJECTS:burnish_layer_${name}>)
-    endif()
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:burnish_layer_${name}>)
     target_link_libraries(${target} PRIVATE burnish_layer_${name})
   endforeach()
 
@@ -46,7 +43,6 @@ burnish_shared_library(burnish burnish ${runtime_layers} formats passes tune opt
 
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-if(cli_sources)
 add_executable(burnish_cli ${cli_sources})
 target_include_directories(burnish_cli PRIVATE src)
 target_link_libraries(burnish_cli PRIVATE burnish_layer_optimize)
@@ -55,7 +51,6 @@ if(SKBUILD)
   install(TARGETS burnish_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   install(TARGETS burnish_cli)
-endif()
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/burnish)
