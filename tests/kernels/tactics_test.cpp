@@ -3,11 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cstdlib>
 #include <list>
 #include <map>
-#include <new>
 #include <set>
 
 #include "base/math.h"
@@ -16,22 +13,7 @@
 #include "burnish/error.h"
 #include "cases/guarded.h"
 #include "cases/trial.h"
-
-namespace {
-std::atomic<int64_t> allocations;
-}  // namespace
-
-// Counts, so that a step that allocates is caught.
-void* operator new(size_t size) {
-  ++allocations;
-  if (void* block = std::malloc(size)) return block;
-  throw std::bad_alloc();
-}
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(size);
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*size*/) noexcept { std::free(block); }
+#include "support/allocations.h"
 
 namespace burnish::testing {
 namespace {

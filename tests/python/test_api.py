@@ -47,7 +47,7 @@ def test_a_tuned_model_is_saved_and_runs_at_other_sizes(encoder, tmp_path):
     document = report.to_dict()
     assert document["overall"]["optimized_ms"] > 0
     assert "fold_constants" in [step["name"] for step in document["optimizations"]]
-    assert "speed" in str(report).lower() or "faster" in str(report)
+    assert document["overall"]["optimized"] in str(report)
 
 
 @pytest.mark.filterwarnings("ignore:this model was tuned for another CPU")
@@ -166,7 +166,7 @@ def test_each_form_of_test_data(encoder, tmp_path):
     np.savez(tmp_path / "sample.npz", **sample)
     for data in (sample, [tuple(arrays)], [arrays], iter([sample]), tmp_path / "sample.npz"):
         diagnosis = optimize(encoder, test_data=data)[2].to_dict()["diagnosis"]
-        assert diagnosis["test_data_source"] == "user"
+        assert diagnosis["test_data_source"] == "user provided"
         assert "[2,7]" in diagnosis["test_data_info"]
 
 

@@ -14,6 +14,7 @@
 #include "runtime/inputs.h"
 #include "runtime/model_access.h"
 #include "runtime/offline_model.h"
+#include "support/allocations.h"
 #include "support/errors.h"
 #include "support/folder.h"
 #include "support/tensors.h"
@@ -72,6 +73,18 @@ TEST_F(Api, DescribesAndRunsAModel) {
   expect_answers(std::vector{named.at("y"), named.at("picked")}, {x, rows});
 }
 
+TEST_F(Api, AllocatesNothingOnShapesThatItHasSeen) {
+  Context context(Model::load(path));
+  const std::vector<Tensor> inputs = {x, rows};
+  const auto allocations_of_a_run = [&] {
+    const int64_t before = testing::allocations;
+    context.run(inputs);
+    return testing::allocations - before;
+  };
+  EXPECT_GT(allocations_of_a_run(), 0);
+  EXPECT_EQ(allocations_of_a_run(), 0);
+}
+
 TEST_F(Api, ListsTheRightInputsAndRecovers) {
   Context context(Model::load(path));
   const auto listed = HasSubstr("takes 'x' (float32[batch,40]), 'rows' (int64[2])");
@@ -121,7 +134,8 @@ TEST(Inputs, AreConvertedOnlyIfTheirValuesSurvive) {
 
 TEST_F(Api, ChoosesThreadsAndWarnsOfAnotherCpu) {
   EXPECT_EQ(Model::load(path).threads(), usable_cores());
-  write_offline_model(path, graph, {{}, "an abacus", 1, {{"kernel", {"tactic"}}}});
+  write_offline_model(path, graph,
+                      {.machine = "an abacus", .threads = 1, .kernels = {{"kernel", {"tactic"}}}});
   EXPECT_EQ(Model::load(path).threads(), 1);
   EXPECT_EQ(Model::load(path, 1 << 20).threads(), usable_cores());
   EXPECT_THAT(error_of([&] { Model::load(path, -1); }), HasSubstr("threads is -1"));

@@ -52,7 +52,10 @@ Graph example_graph() {
 
 Schedule example_schedule() {
   const KernelChoice choice = {"dense", 3, {{"panel", 32}}, {{{{2, 4}, {}}, {{"rows", 6}}}}};
-  return {{"fuse_epilogues"}, "some machine", 2, {{"some kernel", choice}}};
+  return {.disabled = {"fuse_epilogues"},
+          .machine = "some machine",
+          .threads = 2,
+          .kernels = {{"some kernel", choice}}};
 }
 
 class OfflineFile : public ::testing::Test {

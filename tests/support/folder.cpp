@@ -23,6 +23,8 @@ TemporaryFolder::~TemporaryFolder() {
 
 std::string TemporaryFolder::write(std::string_view name, std::string_view bytes) const {
   fs::create_directories(fs::path(path(name)).parent_path());
+  // Some file systems wait for the disk when a file is written over.
+  fs::remove(path(name));
   std::ofstream(path(name), std::ios::binary) << bytes;
   return path(name);
 }
