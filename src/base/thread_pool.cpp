@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,6 +38,7 @@ void relax() { asm volatile("yield"); }
 
 // Longer than the gaps within a run and between back-to-back runs; waking costs about 50 µs.
 constexpr double kSpinSeconds = 500e-6;
+constexpr double kYieldAfterSeconds = 30e-6;
 
 // Spins until `ready`, and says whether that came before it was time to stop.
 template <class Ready>
@@ -47,8 +49,20 @@ bool spin_until(const Ready& ready) {
       if (ready()) return true;
       relax();
     }
+    // The thread that we wait for may be queued on this very core.
+    if (timer.seconds() > kYieldAfterSeconds) std::this_thread::yield();
   } while (timer.seconds() < kSpinSeconds);
   return false;
+}
+
+// The scheduler likes to wake a thread on its waker's core, and takes milliseconds to part the two.
+// Leaving that core out of the mask for a moment moves this thread at once, and pins nothing.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 std::atomic<ThreadPool*> shared_pool;
@@ -113,6 +127,7 @@ class alignas(kAlignment) ThreadPool::Worker {
     if (claimed_.exchange(true, std::memory_order_acquire)) return false;
     job_ = &job;
     seat_ = thread;
+    callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     publish(kOffered);
     return true;
   }
@@ -143,6 +158,7 @@ class alignas(kAlignment) ThreadPool::Worker {
         syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kIdle, nullptr, nullptr, 0);
         asleep_.store(false);
       }
+      leave_core(callers_core_.load(std::memory_order_relaxed));
       uint32_t seen = kOffered;
       if (state_.compare_exchange_strong(seen, kWorking)) {
         job_->work(seat_);
@@ -156,6 +172,7 @@ class alignas(kAlignment) ThreadPool::Worker {
   std::atomic<uint32_t> state_ = kIdle;
   std::atomic<bool> claimed_ = false;
   std::atomic<bool> asleep_ = false;
+  std::atomic<int> callers_core_ = -1;
   Job* job_ = nullptr;
   int seat_ = 0;
   std::thread thread_;

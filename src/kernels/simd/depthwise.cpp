@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd/clip.h"
+#include "kernels/simd/sums.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
@@ -35,7 +35,7 @@ struct Sliding {
       BURNISH_UNROLL
       for (int out = 0; out < kTile; ++out) {
         const int tap = i - out * kStride;
-        if (tap >= 0 && tap < kWidth) sums[out] = hn::MulAdd(value, taps[tap], sums[out]);
+        if (tap >= 0 && tap < kWidth) accumulate(sums[out], value, taps[tap]);
       }
     }
   }

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/tile.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd/clip.h"
+#include "kernels/simd/sums.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
@@ -58,9 +58,7 @@ struct Tile {
     for (int row = 0; row < kRows; ++row) {
       const Vec a = splat(rows[row][k]);
       BURNISH_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        sums[row * kVectors + v] = hn::MulAdd(a, weights[v], sums[row * kVectors + v]);
-      }
+      for (int v = 0; v < kVectors; ++v) accumulate(sums[row * kVectors + v], a, weights[v]);
     }
   }
 

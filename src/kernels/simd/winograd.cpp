@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd/clip.h"
+#include "kernels/simd/sums.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
