@@ -30,8 +30,7 @@ struct HeadView {
 };
 
 Gemm default_gemm(Isa isa, int64_t depth, int64_t columns) {
-  const Panels panels(isa, Panels::knob(isa, columns).preferred, depth, columns);
-  return {panels, settle(Gemm::knobs(panels))};
+  return Gemm::with_defaults({isa, Panels::knob(isa, columns).preferred, depth, columns});
 }
 
 class AttentionStep {

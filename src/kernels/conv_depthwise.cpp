@@ -1,106 +1,77 @@
-// Depthwise convolution in one or two dimensions: one filter for each channel.
+// Depthwise convolution: one filter for each channel.
 
 #include <algorithm>
 
-#include "base/memory.h"
 #include "base/thread_pool.h"
-#include "kernels/conv_site.h"
+#include "kernels/depthwise.h"
 #include "kernels/gemm.h"
-#include "kernels/simd/depthwise.h"
 #include "kernels/tactics.h"
 
 namespace burnish {
 namespace {
 
-// The taps of the window at `position` that fall inside the input.
-Range taps_inside(const WindowAxis& axis, int64_t position) {
-  const int64_t first = position * axis.stride - axis.pad_begin;
-  const int64_t begin =
-      std::min(axis.kernel, ceil_div(std::max<int64_t>(0, -first), axis.dilation));
-  const int64_t end = ceil_div(std::max<int64_t>(0, axis.input - first), axis.dilation);
-  return {begin, std::clamp(end, begin, axis.kernel)};
-}
-
 class DepthwiseConv : public Kernel {
  public:
   static Fit fit(const Site& site) {
     const auto conv = ConvSite::of(site);
-    const bool fits = conv && conv->weights && conv->group_in == 1 && conv->group_out == 1 &&
-                      conv->kernel.size() <= 2;
-    return fits ? Fit::kGood : Fit::kNo;
+    return conv && DepthwiseFilters::fits(*conv) ? Fit::kGood : Fit::kNo;
   }
 
   DepthwiseConv(const Site& site, const Params& /*packing*/)
-      : conv_(*ConvSite::of(site)),
-        isa_(site.isa),
-        // A panel of one vector is the layout that the rows want.
-        panels_(site.isa, 1, conv_.taps(), conv_.groups),
-        weights_(allocate_array<float>(panels_.size())),
-        finish_(site.isa, Activation::read(site.attributes())) {
-    panels_.pack({conv_.weights, 1, conv_.taps()}, weights_.get());
-  }
+      : filters_(site.isa, *ConvSite::of(site)) {}
 
-  std::vector<Knob> knobs(const Workload& /*workload*/) const override {
-    return {{"tile", {std::begin(kDepthwiseTiles), std::end(kDepthwiseTiles)}, kDepthwiseTiles[1]},
-            block_knob("channel_block", {32, 64, 128, 256}, conv_.groups, kWhole),
-            {"tasks_per_thread", {1, 4}, 4}};
+  std::vector<Knob> knobs(const Workload& workload) const override {
+    // The same rule as the product before this follows, so each thread finds its part in its cache.
+    const int64_t channels = filters_.conv().groups;
+    const bool by_channels = element_count(workload.inputs[0].shape) / channels < channels;
+    return {DepthwiseFilters::knob(),
+            {"split", {0, 1}, by_channels},
+            block_knob("channel_block", {32, 64, 128, 256}, channels, kWhole)};
   }
 
   Step plan(const Workload& workload, const Params& params) const override {
-    const Window window = conv_.window(workload.inputs[0].shape);
-    const WindowAxis x = window.back();
-    const WindowAxis y = window.size() == 2 ? window[0] : WindowAxis();
-    const DepthwiseFn run_row = depthwise_fn(isa_, x, params.at("tile"));
-
-    const int64_t rows = workload.inputs[0].shape[0] * y.output;
+    const DepthwiseRows layer(filters_, workload.inputs[0].shape, params);
+    const Panels& panels = filters_.panels();
+    const int64_t rows = workload.inputs[0].shape[0] * layer.y().output;
     // Each sum is loaded and stored, which weighs more than its few multiplications.
     const int threads = threads_for_product(
-        4.0 * element_count(workload.outputs[0].shape) * conv_.taps(), workload.threads);
-    const int64_t row_parts = std::min<int64_t>(rows, threads * params.at("tasks_per_thread"));
+        4.0 * element_count(workload.outputs[0].shape) * panels.depth(), workload.threads);
+    const bool by_channels = params.at("split") || rows < threads;
+    const int64_t row_parts = std::min<int64_t>(rows, 4 * threads);
+    const int64_t blocks = ceil_div(panels.columns(), params.at("channel_block"));
     const int64_t channel_parts =
-        std::min(panels_.count(), std::max(ceil_div(conv_.groups, params.at("channel_block")),
-                                           rows < 4 * threads ? threads : int64_t{1}));
+        std::min(panels.count(), round_up(blocks, by_channels ? threads : 1));
 
-    return {[=, this](const Buffers& buffers) {
+    return {[=, &panels](const Buffers& buffers) {
       parallel_for(row_parts * channel_parts, threads, [&](int64_t index, int) {
-        const Range mine = share(rows, row_parts, index / channel_parts);
-        const Range panels = share(panels_.count(), channel_parts, index % channel_parts);
-        for (int64_t row = mine.begin; row < mine.end; ++row) {
-          run_row(describe_row(buffers, y, x, row, panels));
-        }
+        const int64_t row_part = by_channels ? index % row_parts : index / channel_parts;
+        const int64_t channel_part = by_channels ? index / row_parts : index % channel_parts;
+        run_rows(layer, buffers, share(rows, row_parts, row_part),
+                 panels.columns_of(share(panels.count(), channel_parts, channel_part)),
+                 panels.columns());
       });
     }};
   }
 
  private:
-  // `row` counts through all images.
-  DepthwiseRow describe_row(const Buffers& buffers, const WindowAxis& y, const WindowAxis& x,
-                            int64_t row, Range panels) const {
-    const int64_t channels = conv_.groups;
-    const int64_t channel = panels_.columns_of(panels.begin).begin;
-    const Range taps = taps_inside(y, row % y.output);
-    const int64_t top = row % y.output * y.stride - y.pad_begin + taps.begin * y.dilation;
-    const int64_t input_row = row / y.output * y.input + (taps.size() > 0 ? top : 0);
-    const int64_t start = row * x.output * channels + channel;
-    return {.x = x,
-            .channels = panels_.columns_of(panels.end - 1).end - channel,
-            .pixel_stride = channels,
-            .input = buffers.input(0) + input_row * x.input * channels + channel,
-            .rows = taps.size(),
-            .row_stride = y.dilation * x.input * channels,
-            .weights = weights_.get() + panels_.offset(panels.begin, taps.begin * x.kernel),
-            .taps = panels_.depth(),
-            .bias = buffers.input(2) ? buffers.input(2) + channel : nullptr,
-            .residual = buffers.input(3) ? buffers.input(3) + start : nullptr,
-            .finish = &finish_,
-            .output = buffers.output() + start};
+  // `rows` count through all images.
+  static void run_rows(const DepthwiseRows& layer, const Buffers& buffers, Range rows,
+                       Range channels, int64_t stride) {
+    const int64_t line = layer.x().input * stride;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const float* image = buffers.input(0) + row / layer.y().output * layer.y().input * line;
+      const int64_t start = row * layer.x().output * stride + channels.begin;
+      layer.run(row % layer.y().output,
+                [&](int64_t y) { return image + y * line + channels.begin; }, stride,
+                {.channels = channels,
+                 .bias = buffers.input(2),
+                 .residual = buffers.input(3) ? buffers.input(3) + start : nullptr,
+                 .output = buffers.output() + start,
+                 .stride = stride});
+    }
   }
 
-  ConvSite conv_;
-  Isa isa_;
-  Panels panels_;
-  std::shared_ptr<float> weights_;
-  Finish finish_;
+  DepthwiseFilters filters_;
 };
 
 }  // namespace

@@ -1,9 +1,10 @@
-// What the convolution tactics read from a cpu.Conv node.
+// What the convolution tactics read from a node.
 #pragma once
 
 #include <optional>
 
 #include "kernels/tactic.h"
+#include "ops/lowered.h"
 #include "ops/window.h"
 
 namespace burnish {
@@ -11,14 +12,19 @@ namespace burnish {
 struct ConvSite {
   // Nothing unless the node is a cpu.Conv whose weights have a known shape.
   static std::optional<ConvSite> of(const Site& site);
+  // The convolution whose weights are input `index`, if that is present and of a known shape.
+  static std::optional<ConvSite> of(const Site& site, size_t index, Attributes attributes);
 
   int64_t in_channels() const { return groups * group_in; }
   int64_t out_channels() const { return groups * group_out; }
   int64_t taps() const { return element_count(kernel); }
-  // `input` is channels-last.
+  bool is_depthwise() const { return group_in == 1 && group_out == 1; }
+  Activation activation() const { return Activation::read(attributes); }
+  // `input` is channels-last, as is the output.
   Window window(const Shape& input) const;
+  Shape output(const Shape& input) const;
 
-  const Attributes* attributes = nullptr;
+  Attributes attributes;
   int64_t groups = 1;
   int64_t group_in = 1;
   int64_t group_out = 1;

@@ -84,7 +84,7 @@ class WinogradConv : public Kernel {
         panels_(site.isa, packing.at("vectors"), conv_.group_in, conv_.group_out),
         weights_(allocate_array<float>(points_ * panels_.size())),
         zeros_(conv_.group_in),
-        finish_(site.isa, Activation::read(site.attributes())) {
+        finish_(site.isa, conv_.activation()) {
     // The transform is the same for every filter, so it can run on packed taps.
     const int64_t size = panels_.size();
     const auto taps = allocate_array<float>(kTaps * size);

@@ -89,9 +89,10 @@ void Gemm::run(const GemmOperands& operands, Range rows, Range panels) const {
       const Range columns = panels_.columns_of(panel);
       strip.b = weights(panel, block.depth.begin);
       strip.columns = static_cast<int>(columns.size());
-      strip.c = operands.c + columns.begin;
+      const int64_t place = columns.begin - operands.first_column;
+      strip.c = operands.c + place;
       strip.bias = first && operands.bias ? operands.bias + columns.begin : nullptr;
-      strip.addend = addend ? addend + columns.begin : nullptr;
+      strip.addend = addend ? addend + place : nullptr;
       const float* next = panel + 1 < panels.end ? weights(panel + 1, block.depth.begin)
                           : last                 ? beyond
                                                  : weights(panels.begin, block.depth.end);

@@ -21,6 +21,8 @@ struct GemmOperands {
   const float* b = nullptr;
   float* c = nullptr;
   int64_t c_stride = 0;
+  // The column that `c` and `residual` start at, if they hold only some.
+  int64_t first_column = 0;
   const float* bias = nullptr;
   const float* residual = nullptr;
   const Finish* finish = nullptr;
@@ -36,6 +38,10 @@ class Gemm {
 
   // Without segments, a row of A is contiguous.
   Gemm(const Panels& panels, const Params& params, std::span<const Segment> segments = {});
+
+  static Gemm with_defaults(const Panels& panels, std::span<const Segment> segments = {}) {
+    return {panels, settle(knobs(panels)), segments};
+  }
 
   const Panels& panels() const { return panels_; }
   int tile_rows() const { return tile_rows_; }

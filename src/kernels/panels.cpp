@@ -60,6 +60,12 @@ void Panels::pack_panel(int64_t panel, Range rows, MatrixView from, float* packe
   }
 }
 
+void Panels::scale_rows(int64_t panel, const float* packed, const float* factors,
+                        float* scaled) const {
+  const int64_t start = offset(panel, 0);
+  tile_set(isa_).scale_rows(packed + start, factors, scaled + start, depth_, vectors_of(panel));
+}
+
 void Panels::pack(MatrixView from, float* packed) const {
   for (int64_t panel = 0; panel < count(); ++panel) pack_panel(panel, {0, depth_}, from, packed);
 }

@@ -34,8 +34,9 @@ class Panels {
   // In floats, rounded up to whole cache lines.
   int64_t size() const { return round_up(depth_ * round_up(columns_, lanes_), 16); }
 
-  Range columns_of(int64_t panel) const {
-    return {panel * width(), std::min(columns_, (panel + 1) * width())};
+  Range columns_of(int64_t panel) const { return columns_of({panel, panel + 1}); }
+  Range columns_of(Range panels) const {
+    return {panels.begin * width(), std::min(columns_, panels.end * width())};
   }
   int vectors_of(int64_t panel) const {
     return (panel + 1) * width() < columns_ ? vectors_ : last_vectors_;
@@ -48,6 +49,8 @@ class Panels {
   // Fills `rows` of one panel from the first rows of `from`.
   void pack_panel(int64_t panel, Range rows, MatrixView from, float* packed) const;
   void pack(MatrixView from, float* packed) const;
+  // Copies one panel of a packed matrix, with each row times its factor.
+  void scale_rows(int64_t panel, const float* packed, const float* factors, float* scaled) const;
 
  private:
   Isa isa_;

@@ -18,6 +18,8 @@ extern const Tactic kAttention;
 extern const Tactic kDepthwiseConv;
 extern const Tactic kWinogradConv;
 extern const Tactic kDirectConv;
+extern const Tactic kGatedConv;
+extern const Tactic kConvBlock;
 
 // Bound by memory.
 extern const Tactic kActivation;

@@ -25,6 +25,7 @@ Graph lower(const Graph& graph, Decider& decider) {
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, schedule.allows(kPropagateLayouts));
   if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered);
+  if (schedule.allows(kFuseBlocks)) fuse_blocks(lowered, decider);
   separate_outputs(lowered);
   lowered.compact();
   return lowered;

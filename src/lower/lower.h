@@ -33,4 +33,14 @@ Graph assign_layouts(const Graph& graph, bool propagate);
 //   y = Gelu(b)
 void fuse_epilogues(Graph& graph);
 
+// Joins convolutions whose intermediate tensors cost more to store than to compute.
+//
+//   a = cpu.Conv(x, expand)
+//   b = cpu.Conv(a, depthwise)  =>    y = cpu.Block(x, expand, _, depthwise, _, project)
+//   y = cpu.Conv(b, project)
+//
+//   a = Mul(x, gate)            =>    y = cpu.GatedConv(x, w, _, _, gate)
+//   y = cpu.Conv(a, w)
+void fuse_blocks(Graph& graph, Decider& decider);
+
 }  // namespace burnish

@@ -23,10 +23,13 @@ constexpr LoweringStep kPropagateLayouts = {
     "propagate_layouts", "keeps tensors channels-last between layers, and transposes lazily"};
 constexpr LoweringStep kFuseEpilogues = {
     "fuse_epilogues", "applies bias, residual and activation while a result is in registers"};
+constexpr LoweringStep kFuseBlocks = {
+    "fuse_blocks", "runs a depthwise convolution with its neighbours, and gates with what follows"};
 constexpr LoweringStep kFastAlgorithms = {
     "fast_algorithms", "lets convolutions trade multiplications for additions (Winograd)"};
 
-constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFastAlgorithms};
+constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFuseBlocks,
+                                           kFastAlgorithms};
 
 // The best params that were found for one set of input shapes.
 struct TunedShape {

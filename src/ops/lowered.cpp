@@ -60,16 +60,17 @@ T transposed(const T& x, const Ints& perm) {
   return compose("Transpose", std::vector{x}, {{"perm", perm}});
 }
 
-Type finish(const Inference& in, Type sum) {
-  if (in.has(3) && in[3].static_shape() && sum.static_shape()) {
-    BURNISH_CHECK(in[3].shape == sum.shape);
+// Gives `sum` plus input `residual`, if there is one, and then activated.
+Type finish(const Inference& in, Type sum, size_t residual, const Attributes& /*attributes*/) {
+  if (in.has(residual) && in[residual].static_shape() && sum.static_shape()) {
+    BURNISH_CHECK(in[residual].shape == sum.shape);
   }
   return sum;
 }
 
-Tensor finish(const Evaluation& in, Tensor sum) {
-  if (in.has(3)) sum = evaluate("Add", {sum, in[3]});
-  const auto [kind, alpha, beta] = Activation::read(in.attributes());
+Tensor finish(const Evaluation& in, Tensor sum, size_t residual, const Attributes& attributes) {
+  if (in.has(residual)) sum = evaluate("Add", {sum, in[residual]});
+  const auto [kind, alpha, beta] = Activation::read(attributes);
   if (kind == Activation::kNone) return sum;
   if (kind == Activation::kGeluTanh) return evaluate("Gelu", {sum}, {{"approximate", "tanh"}});
   if (kind == Activation::kClip) {
@@ -79,17 +80,37 @@ Tensor finish(const Evaluation& in, Tensor sum) {
   return evaluate(std::string(kActivationNames[kind]), {sum}, {{"alpha", alpha}, {"beta", beta}});
 }
 
-constexpr auto kConv = [](const auto& in) {
-  const int rank = in[1].rank();
-  std::vector operands = {transposed(in[0], to_channels_first(rank)), in[1]};
-  if (in.has(2)) operands.push_back(in[2]);
-  return finish(in, transposed(compose("Conv", operands, in.attributes()), to_channels_last(rank)));
+// `weights` is the index of that input, which the bias follows.
+template <class In, class T>
+T convolve(const In& in, const T& x, size_t weights, size_t residual,
+           const Attributes& attributes) {
+  const int rank = in[weights].rank();
+  std::vector operands = {transposed(x, to_channels_first(rank)), in[weights]};
+  if (in.has(weights + 1)) operands.push_back(in[weights + 1]);
+  const T sum = transposed(compose("Conv", operands, attributes), to_channels_last(rank));
+  return finish(in, sum, residual, attributes);
+}
+
+constexpr auto kConv = [](const auto& in) { return convolve(in, in[0], 1, 3, in.attributes()); };
+
+constexpr auto kGatedConv = [](const auto& in) {
+  return convolve(in, compose("Mul", std::vector{in[0], in[4]}), 1, 3, in.attributes());
+};
+
+constexpr auto kBlock = [](const auto& in) {
+  auto x = in[0];
+  for (const BlockStage& stage : {kExpand, kDepthwise, kProject}) {
+    const size_t residual = stage.weights == kProject.weights ? kBlockResidual : in.inputs.size();
+    if (in.has(stage.weights))
+      x = convolve(in, x, stage.weights, residual, stage.read(in.attributes()));
+  }
+  return x;
 };
 
 constexpr auto kDense = [](const auto& in) {
   const bool flipped = in.attributes().template get<int64_t>("transposed", 0);
   auto sum = compose("MatMul", std::vector{in[0], flipped ? transposed(in[1], {1, 0}) : in[1]});
-  return finish(in, in.has(2) ? compose("Add", std::vector{sum, in[2]}) : sum);
+  return finish(in, in.has(2) ? compose("Add", std::vector{sum, in[2]}) : sum, 3, in.attributes());
 };
 
 constexpr auto kPool = [](const auto& in) {
@@ -120,10 +141,22 @@ constexpr Op lowered(std::string_view name, Arity inputs, double (*flops)(const 
 double elements(const Type& type) { return element_count(type.static_shape().value()); }
 
 // Each output position meets every weight once.
-double weighted_flops(const Inference& in) {
-  const Type& output = in.outputs[0];
-  return 2 * elements(output) * elements(in[1]) /
+double product_flops(const Type& output, const Type& weights) {
+  return 2 * elements(output) * elements(weights) /
          std::max<int64_t>(1, output.shape->back().value());
+}
+
+double weighted_flops(const Inference& in) { return product_flops(in.outputs[0], in[1]); }
+
+double block_flops(const Inference& in) {
+  double flops = 0;
+  Type x = in[0];
+  for (const BlockStage& stage : {kExpand, kDepthwise, kProject}) {
+    if (!in.has(stage.weights)) continue;
+    x = convolve(in, x, stage.weights, in.inputs.size(), stage.read(in.attributes()));
+    flops += product_flops(x, in[stage.weights]);
+  }
+  return flops;
 }
 
 double attention_flops(const Inference& in) {
@@ -133,6 +166,8 @@ double attention_flops(const Inference& in) {
 
 constexpr Op kOps[] = {
     lowered<kConv>("cpu.Conv", {2, 4}, weighted_flops),
+    lowered<kGatedConv>("cpu.GatedConv", {2, 5}, weighted_flops),
+    lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
     lowered<kDense>("cpu.Dense", {2, 4}, weighted_flops),
     lowered<kPool>("cpu.MaxPool", {1, 1}, nullptr),
     lowered<kPool>("cpu.AveragePool", {1, 1}, nullptr),
@@ -167,6 +202,18 @@ void Activation::write(Attributes& attributes) const {
   if (kind != kNone) attributes.set("activation", std::string(kActivationNames[kind]));
   if (alpha != 0) attributes.set("activation_alpha", alpha);
   if (beta != 0) attributes.set("activation_beta", beta);
+}
+
+Attributes BlockStage::read(const Attributes& block) const {
+  Attributes stage;
+  for (const auto& [name, value] : block) {
+    if (name.starts_with(prefix)) stage.set(name.substr(prefix.size()), value);
+  }
+  return stage;
+}
+
+void BlockStage::write(const Attributes& stage, Attributes& block) const {
+  for (const auto& [name, value] : stage) block.set(cat("{}{}", prefix, name), value);
 }
 
 Ints to_channels_last(int rank) {

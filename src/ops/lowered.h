@@ -4,6 +4,11 @@
 //   cpu.Conv(x, w, bias?, residual?) {Conv's attributes, activation}
 //       activation(Conv(x, w, bias) + residual). x, the residual and the output are channels-last;
 //       w is in Conv's order.
+//   cpu.GatedConv(x, w, bias?, residual?, gate) {as cpu.Conv}
+//       cpu.Conv of x * gate, for constant 1x1 filters and one gate per image and channel.
+//   cpu.Block(x, w?, bias?, w, bias, w?, bias?, residual?) {each BlockStage's attributes}
+//       Up to three cpu.Convs with constant weights in a row: a dense one, a depthwise one, and a
+//       1x1 one, which takes the residual.
 //   cpu.Dense(x, w, bias?, residual?) {transposed, activation}
 //       activation(x w + bias + residual). x is [..., K] and w is [K, N], or [N, K] if transposed.
 //   cpu.MaxPool(x), cpu.AveragePool(x) {the standard attributes}
@@ -52,6 +57,21 @@ struct Activation {
   static Activation read(const Attributes& attributes);
   void write(Attributes& attributes) const;
 };
+
+// One of the convolutions of a cpu.Block.
+struct BlockStage {
+  std::string_view prefix;  // Of its attributes' names.
+  size_t weights;           // The input, which the bias follows.
+
+  constexpr size_t bias() const { return weights + 1; }
+  Attributes read(const Attributes& block) const;
+  void write(const Attributes& stage, Attributes& block) const;
+};
+
+constexpr BlockStage kExpand = {"expand_", 1};
+constexpr BlockStage kDepthwise = {"depthwise_", 3};
+constexpr BlockStage kProject = {"project_", 5};
+constexpr size_t kBlockResidual = 7;
 
 // The permutation that moves axis 1 to the end, and the one that moves it back.
 Ints to_channels_last(int rank);

@@ -27,9 +27,9 @@ struct Sliding {
     Vec taps[kWidth];
     BURNISH_UNROLL
     for (int tap = 0; tap < kWidth; ++tap) taps[tap] = load(weights + tap * kLanes);
-    int64_t offset = place.first * row.pixel_stride;
+    int64_t offset = place.first * row.input_stride;
     BURNISH_UNROLL
-    for (int i = 0; i < (kTile - 1) * kStride + kWidth; ++i, offset += row.pixel_stride) {
+    for (int i = 0; i < (kTile - 1) * kStride + kWidth; ++i, offset += row.input_stride) {
       if (!kInside && static_cast<uint64_t>(place.first + i) >= row.x.input) continue;
       const Vec value = load(input + offset, place.count);
       BURNISH_UNROLL
@@ -51,7 +51,7 @@ struct AnyWindow {
       for (int out = 0; out < kTile; ++out) {
         const int64_t column = place.first + out * row.x.stride + tap * row.x.dilation;
         if (!kInside && static_cast<uint64_t>(column) >= row.x.input) continue;
-        const Vec value = load(input + column * row.pixel_stride, place.count);
+        const Vec value = load(input + column * row.input_stride, place.count);
         sums[out] = hn::MulAdd(value, weight, sums[out]);
       }
     }
@@ -68,24 +68,24 @@ HWY_INLINE void run_tile(const DepthwiseRow& row, const Place& place, int64_t x,
 
   for (int64_t y = 0; y < row.rows; ++y) {
     Taps::template add_row<kInside>(
-        row, place, row.input + y * row.row_stride + place.channel,
+        row, place, row.inputs[y] + place.channel,
         row.weights + place.channel * row.taps + y * row.x.kernel * kLanes, sums);
   }
 
-  const int64_t start = x * row.pixel_stride + place.channel;
+  const int64_t start = x * row.output_stride + place.channel;
   if (row.residual) {
     BURNISH_UNROLL
     for (int out = 0; out < kTile; ++out) {
       if (!kInside && out >= outputs) break;
       sums[out] =
-          hn::Add(sums[out], load(row.residual + start + out * row.pixel_stride, place.count));
+          hn::Add(sums[out], load(row.residual + start + out * row.output_stride, place.count));
     }
   }
   clip_all(*row.finish, sums);
   BURNISH_UNROLL
   for (int out = 0; out < kTile; ++out) {
     if (!kInside && out >= outputs) break;
-    store(sums[out], row.output + start + out * row.pixel_stride, place.count);
+    store(sums[out], row.output + start + out * row.output_stride, place.count);
   }
 }
 
@@ -112,9 +112,9 @@ void run_row(const DepthwiseRow& shared) {
       run_tile<AnyWindow, kTile, false>(row, tail, x, outputs);
     }
     if (row.finish->afterwards) {
-      float* done = row.output + x * row.pixel_stride;
+      float* done = row.output + x * row.output_stride;
       row.finish->afterwards(row.finish->activation, done, done, outputs, row.channels,
-                             row.pixel_stride);
+                             row.output_stride);
     }
   }
 }

@@ -13,14 +13,15 @@ namespace burnish {
 struct DepthwiseRow {
   WindowAxis x;
   int64_t channels = 0;
-  int64_t pixel_stride = 0;  // In the input, the residual and the output.
+  // From one position to the next. The residual is laid out as the output.
+  int64_t input_stride = 0;
+  int64_t output_stride = 0;
 
-  // The first input row under the kernel that is not padding, and how many there are.
-  const float* input = nullptr;
+  // The input rows under the kernel that are not padding.
+  const float* const* inputs = nullptr;
   int64_t rows = 0;
-  int64_t row_stride = 0;
 
-  // [channel / lanes][kernel row][kernel column][lane], from the kernel row that meets `input`.
+  // [channel / lanes][kernel row][kernel column][lane], from the kernel row that meets inputs[0].
   const float* weights = nullptr;
   int64_t taps = 0;  // Of the whole kernel.
 

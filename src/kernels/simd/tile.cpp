@@ -137,6 +137,14 @@ struct Tile {
   }
 };
 
+void scale_rows(const float* from, const float* factors, float* to, int64_t rows, int vectors) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const Vec factor = splat(factors[row]);
+    for (int v = 0; v < vectors; ++v, from += kLanes, to += kLanes)
+      store(hn::Mul(load(from), factor), to);
+  }
+}
+
 double burn(int64_t rounds) {
   constexpr int kSums = kRegisters - 4;
   // Volatile, so that the compiler can neither foresee nor discard the work.
@@ -162,7 +170,7 @@ constexpr void add_tiles(TileSet& set, std::integer_sequence<int, kRows...>) {
 }
 
 constexpr TileSet kTileSet = [] {
-  TileSet set = {.lanes = kLanes, .max_vectors = kWidest, .burn = burn};
+  TileSet set = {.lanes = kLanes, .max_vectors = kWidest, .scale_rows = scale_rows, .burn = burn};
   add_tiles<1>(set, std::make_integer_sequence<int, tallest(1)>());
   return set;
 }();

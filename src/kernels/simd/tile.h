@@ -54,6 +54,9 @@ struct TileSet {
   std::array<int, kMaxTileVectors + 1> max_rows = {};
   // By width in vectors, then by rows.
   std::array<std::array<StripFn, kMaxTileRows + 1>, kMaxTileVectors + 1> strips = {};
+  // to = from, with each of `rows` packed rows times its factor.
+  void (*scale_rows)(const float* from, const float* factors, float* to, int64_t rows,
+                     int vectors) = nullptr;
   // Does nothing but multiply-adds, and returns how many floating-point operations that was.
   double (*burn)(int64_t rounds) = nullptr;
 };

@@ -76,6 +76,37 @@ Case convolution(Random& random, const Conv& conv) {
               epilogue.attributes)};
 }
 
+Case block(Random& random, bool expands, bool projects) {
+  const int64_t channels = random.between(1, 70);
+  const int64_t kernel = random.pick<int64_t>({3, 5});
+  const int64_t stride = random.between(1, 3);
+  const int64_t pad = random.between(0, kernel);
+  Shape x = {random.between(1, 3), random.between(5, 17), random.between(5, 17), channels};
+  const auto filtered = [&](int64_t size) { return (size + 2 * pad - kernel) / stride + 1; };
+  const Shape y = {x[0], filtered(x[1]), filtered(x[2]), random.between(1, 20)};
+
+  std::string text =
+      cat("const d: float32[{0},1,{1},{1}]\nconst db: float32[{0}]\n", channels, kernel);
+  std::string attributes =
+      cat(R"(depthwise_group={0}, depthwise_strides=[{1},{1}], depthwise_pads=[{2},{2},{2},{2}], )"
+          R"(depthwise_activation="LeakyRelu", depthwise_activation_alpha=0.5)",
+          channels, stride, pad);
+  if (expands) {
+    const int64_t margin = random.between(0, 1);
+    x[3] = random.between(1, 4);
+    text += cat("const e: float32[{0},{1},{2},{2}]\nconst eb: float32[{0}]\n", channels, x[3],
+                2 * margin + 1);
+    attributes += cat(R"(, expand_pads={}, expand_activation="Clip", expand_activation_beta=6.0)",
+                      Ints(4, margin));
+  }
+  if (projects)
+    text += cat("const p: float32[{0},{1},1,1]\nconst pb: float32[{0}]\n", y[3], channels) +
+            input("r", y);
+  return {input("x", x) + text +
+          cat("y = cpu.Block(x, {}, d, db, {}) {{{}}}", expands ? "e, eb" : "_, _",
+              projects ? "p, pb, r" : "_, _, _", attributes)};
+}
+
 Case attention(Random& random, int64_t queries, int64_t keys, int64_t features) {
   const int64_t batch = random.between(1, 2);
   const int64_t heads = random.between(1, 3);
@@ -164,6 +195,17 @@ Cases convolution_cases(Random& random) {
           {{any(2), any(6), any(30)}, {any(width), width}, any(40), 1, 1, 2, i == 0 ? 2 : 1}));
     }
     cases.push_back(convolution(random, {{2, any(60)}, {width}, 64 + any(16), 1, 1, 3, 2}));
+  }
+
+  for (int i = 0; i < 24; ++i) cases.push_back(block(random, i % 3 != 0, i % 3 != 1));
+  for (int i = 0; i < 6; ++i) {
+    const Shape x = {any(3), any(9), any(9), any(40)};
+    const int64_t channels = any(70);
+    const Epilogue epilogue(random, {x[0], x[1], x[2], channels}, x[3]);
+    cases.push_back(
+        {input("x", x) + input("g", {x[0], 1, 1, x[3]}) + epilogue.declarations +
+         cat("const w: float32[{},{},1,1]\ny = cpu.GatedConv(x, w, {}, g) {{group=1{}}}", channels,
+             x[3], epilogue.operands, epilogue.attributes)});
   }
 
   cases.push_back(named("resnet_3x3",

@@ -1,0 +1,97 @@
+#include "kernels/conv_product.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/memory.h"
+#include "base/thread_pool.h"
+#include "ir/elements.h"
+
+namespace burnish {
+
+Windows::Windows(const ConvSite& conv, const Shape& input)
+    : window_(conv.window(input)), shape_(input) {
+  for (size_t i = 0; i < window_.size(); ++i)
+    shape_[i + 1] += window_[i].pad_begin + window_[i].pad_end;
+  padded_size_ = shape_ == input ? 0 : element_count(shape_);
+  strides_ = strides_of(shape_);
+
+  const auto pointwise = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1;
+  };
+  if (!std::ranges::all_of(window_, pointwise)) offsets_ = spread({0}, input[0], strides_[0]);
+  Ints taps = {0};
+  for (size_t i = 0; i < window_.size(); ++i) {
+    offsets_ = spread(offsets_, window_[i].output, window_[i].stride * strides_[i + 1]);
+    taps = spread(taps, window_[i].kernel, window_[i].dilation * strides_[i + 1]);
+  }
+  for (const int64_t tap : taps) {
+    if (segments_.empty() || segments_.back().offset + segments_.back().depth != tap) {
+      segments_.push_back({tap, 0});
+    }
+    segments_.back().depth += conv.group_in;
+  }
+}
+
+const float* Windows::pad(const float* input, float* padded, int threads) const {
+  if (padded_size_ == 0) return input;
+  const int64_t lines = padded_size_ / strides_[window_.size() - 1];
+  parallel_for(threads, threads, [&](int64_t part, int) {
+    const Range mine = share(lines, threads, part);
+    for (int64_t line = mine.begin; line < mine.end; ++line) fill_line(input, padded, line);
+  });
+  return padded;
+}
+
+void Windows::point(GemmOperands& operands, const float* source, int64_t first) const {
+  operands.a_stride = shape_.back();
+  operands.a = offsets_.empty() ? source + first * shape_.back() : source;
+  operands.row_offsets = offsets_.empty() ? nullptr : &offsets_[first];
+}
+
+// A line runs along the last spatial axis.
+void Windows::fill_line(const float* input, float* padded, int64_t line) const {
+  const WindowAxis& last = window_.back();
+  const int64_t channels = shape_.back();
+  const int64_t length = strides_[window_.size() - 1];
+  float* target = padded + line * length;
+
+  int64_t source = 0;
+  int64_t stride = last.input * channels;
+  for (size_t i = window_.size() - 1; i-- > 0; stride *= window_[i].input) {
+    const int64_t position = line % shape_[i + 1] - window_[i].pad_begin;
+    line /= shape_[i + 1];
+    if (position < 0 || position >= window_[i].input) {
+      std::fill_n(target, length, 0.0F);
+      return;
+    }
+    source += position * stride;
+  }
+  target = std::fill_n(target, last.pad_begin * channels, 0.0F);
+  target = std::copy_n(input + source + line * stride, last.input * channels, target);
+  std::fill_n(target, last.pad_end * channels, 0.0F);
+}
+
+Filters::Filters(Isa isa, ConvSite conv, int vectors)
+    : conv_(std::move(conv)),
+      panels_(isa, vectors, conv_.taps() * conv_.group_in, conv_.group_out),
+      finish_(isa, conv_.activation()) {
+  if (!conv_.weights) return;
+  packed_ = allocate_array<float>(packed_size());
+  pack(conv_.weights, packed_.get(), usable_cores());
+}
+
+// From [output][input][tap] to rows in the windows' order, [tap][input].
+void Filters::pack(const float* weights, float* packed, int threads) const {
+  const int64_t taps = conv_.taps();
+  parallel_for(conv_.groups * panels_.count(), threads, [&](int64_t index, int) {
+    const int64_t group = index / panels_.count();
+    const float* from = weights + group * conv_.group_out * panels_.depth();
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      panels_.pack_panel(index % panels_.count(), share(panels_.depth(), taps, tap),
+                         {from + tap, taps, panels_.depth()}, packed + group * panels_.size());
+    }
+  });
+}
+
+}  // namespace burnish

@@ -1,0 +1,64 @@
+// A convolution of any rank, stride and dilation as a matrix product whose rows are the windows,
+// read in place. With channels last, a window is a few contiguous segments at the same offsets from
+// every position. Padding would break that, so a padded copy is made first; it costs one pass over
+// the input against the product's hundreds. A 1x1 convolution needs neither.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/conv_site.h"
+#include "kernels/gemm.h"
+
+namespace burnish {
+
+// The left-hand side: the input with its padding written out, and where the windows lie in it.
+class Windows {
+ public:
+  Windows(const ConvSite& conv, const Shape& input);
+
+  // The floats that pad() needs. Zero if there is no padding.
+  int64_t padded_size() const { return padded_size_; }
+  // Gives what the product reads: `padded`, once filled, or else `input` itself.
+  const float* pad(const float* input, float* padded, int threads) const;
+
+  const std::vector<Segment>& segments() const { return segments_; }
+  // Sets A to the windows from position `first` on, in what pad() gave.
+  void point(GemmOperands& operands, const float* source, int64_t first = 0) const;
+
+ private:
+  void fill_line(const float* input, float* padded, int64_t line) const;
+
+  Window window_;
+  Shape shape_;  // With the padding.
+  Ints strides_;
+  int64_t padded_size_;
+  Ints offsets_;  // Of each window. Empty if they are simply the rows of a matrix.
+  std::vector<Segment> segments_;
+};
+
+// The right-hand side: for each group, a packed matrix with a row for each tap and input channel.
+class Filters {
+ public:
+  // Packs the weights if they are constant.
+  Filters(Isa isa, ConvSite conv, int vectors);
+  // The same with the default panels.
+  Filters(Isa isa, const ConvSite& conv)
+      : Filters(isa, conv, Panels::knob(isa, conv.group_out).preferred) {}
+
+  const ConvSite& conv() const { return conv_; }
+  const Panels& panels() const { return panels_; }
+  const Finish& finish() const { return finish_; }
+  // Null unless the weights are constant.
+  const float* packed() const { return packed_.get(); }
+  int64_t packed_size() const { return conv_.groups * panels_.size(); }
+  void pack(const float* weights, float* packed, int threads) const;
+
+ private:
+  ConvSite conv_;
+  Panels panels_;
+  Finish finish_;
+  std::shared_ptr<float> packed_;
+};
+
+}  // namespace burnish
