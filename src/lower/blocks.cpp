@@ -46,7 +46,7 @@ class BlockFuser {
     if (!before && !after) return;
 
     // A small image has too few rows to share out, and fits the cache anyway.
-    const bool large = positions(graph_[middle.inputs[0]].type) >= 512;
+    const bool large = positions(graph_[middle.inputs[0]].type) >= 96 * usable_cores();
     std::vector<std::string_view> options = {"none"};
     if (after) options.insert(large ? options.begin() : options.end(), "project");
     if (before) options.insert(options.begin(), "expand");

@@ -17,9 +17,10 @@ Graph lowered_graph(const Recipe& recipe) {
   return lower(recipe.graph, decider);
 }
 
-int enable_fused_epilogues(Recipe& recipe) {
+template <const LoweringStep& kStep>
+int enable_fusion(Recipe& recipe) {
   const auto before = std::ssize(lowered_graph(recipe).nodes);
-  recipe.schedule.disabled.erase(std::string(kFuseEpilogues.name));
+  recipe.schedule.disabled.erase(std::string(kStep.name));
   return static_cast<int>(std::abs(before - std::ssize(lowered_graph(recipe).nodes)));
 }
 
@@ -38,7 +39,8 @@ struct LoweringRewrite {
   int (*enable)(Recipe&);
 };
 
-constexpr LoweringRewrite kLoweringRewrites[] = {{kFuseEpilogues, enable_fused_epilogues},
+constexpr LoweringRewrite kLoweringRewrites[] = {{kFuseEpilogues, enable_fusion<kFuseEpilogues>},
+                                                 {kFuseBlocks, enable_fusion<kFuseBlocks>},
                                                  {kFastAlgorithms, enable_fast_algorithms}};
 
 }  // namespace
