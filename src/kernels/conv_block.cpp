@@ -198,7 +198,7 @@ class Block : public Kernel {
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     std::vector<Knob> knobs = {
-        DepthwiseFilters::knob(), {"positions", {12, 48, 96, 224}, 48}, {"bands", {1, 2, 4}, 1}};
+        DepthwiseFilters::knob(), {"positions", {24, 48, 96, 224}, 96}, {"bands", {1, 2, 4}, 1}};
     if (stages_.project) return knobs;
     const Shape middle = stages_.middle(workload.inputs[0].shape);
     knobs.push_back({"split", {0, 1}, element_count(middle) / middle.back() < 4 * middle.back()});

@@ -19,6 +19,35 @@ std::vector<Segment> cut(std::span<const Segment> segments, Range depth) {
   return parts;
 }
 
+// Rows cut into tiles of two neighbouring heights, which cover any count and leave no slow sliver.
+class RowTiles {
+ public:
+  RowTiles(const TileSet& set, int vectors, int tallest, Range rows) : rows_(rows) {
+    const int64_t tiles = ceil_div(rows.size(), tallest);
+    const int64_t height = rows.size() / tiles;
+    middle_ = rows.begin + (rows.size() - tiles * height) * (height + 1);
+    tall_ = middle_ > rows.begin ? set.strips[vectors][height + 1] : nullptr;
+    short_ = set.strips[vectors][height];
+    // The next panel is spread over all the tiles, without skipping a cache line.
+    const int64_t row_bytes = sizeof(float) * vectors * set.lanes;
+    prefetch_step_ = std::min<int64_t>(ceil_div(kTileUnroll * row_bytes, tiles),
+                                       64 * prefetch_lines(vectors * set.lanes));
+  }
+
+  void run(Strip& strip) const {
+    strip.prefetch_step = prefetch_step_;
+    if (tall_) tall_(strip, rows_.begin, middle_);
+    short_(strip, middle_, rows_.end);
+  }
+
+ private:
+  Range rows_;
+  int64_t middle_;
+  StripFn tall_;
+  StripFn short_;
+  int64_t prefetch_step_;
+};
+
 }  // namespace
 
 Knob block_knob(std::string_view name, std::vector<int> sizes, int64_t total, int64_t preferred) {
@@ -50,8 +79,9 @@ std::vector<Knob> Gemm::knobs(const Panels& panels) {
   for (const int rows : {8, 5}) {
     if (rows < tallest && rows * panels.vectors() >= 10) tile_rows.values.push_back(rows);
   }
-  return {tile_rows,
-          block_knob("depth_block", {128, 256, 384, 512, 768, 1536}, panels.depth(), 768)};
+  // A panel, the next one and a block of A share L2.
+  const int64_t depth = this_cpu().l2_bytes / 6 / (sizeof(float) * panels.width());
+  return {tile_rows, block_knob("depth_block", {128, 256, 384, 768, 1536}, panels.depth(), depth)};
 }
 
 Gemm::Gemm(const Panels& panels, const Params& params, std::span<const Segment> segments)
@@ -79,6 +109,7 @@ void Gemm::run(const GemmOperands& operands, Range rows, Range panels) const {
                  .row_offsets = operands.row_offsets,
                  .a_stride = operands.a_stride,
                  .c_stride = operands.c_stride};
+  const RowTiles whole_panel(*tiles_, panels_.vectors(), tile_rows_, rows);
   for (const DepthBlock& block : blocks_) {
     const bool first = &block == &blocks_.front();
     const bool last = &block == &blocks_.back();
@@ -97,22 +128,13 @@ void Gemm::run(const GemmOperands& operands, Range rows, Range panels) const {
                           : last                 ? beyond
                                                  : weights(panels.begin, block.depth.end);
       strip.prefetch = reinterpret_cast<const char*>(next);
-      run_strip(strip, rows, panels_.vectors_of(panel));
+      if (const int vectors = panels_.vectors_of(panel); vectors == panels_.vectors()) {
+        whole_panel.run(strip);
+      } else {
+        RowTiles(*tiles_, vectors, tiles_->max_rows[vectors], rows).run(strip);
+      }
     }
   }
-}
-
-void Gemm::run_strip(Strip& strip, Range rows, int vectors) const {
-  // Tiles of two neighbouring heights cover any count, with no slow sliver at the end.
-  const int limit = vectors == panels_.vectors() ? tile_rows_ : tiles_->max_rows[vectors];
-  const int64_t tiles = ceil_div(rows.size(), limit);
-  const int64_t height = rows.size() / tiles;
-  const int64_t middle = rows.begin + rows.size() % tiles * (height + 1);
-
-  const int64_t row_bytes = sizeof(float) * vectors * tiles_->lanes;
-  strip.prefetch_step = std::min(ceil_div(kTileUnroll * row_bytes, tiles), round_up(row_bytes, 64));
-  if (middle > rows.begin) tiles_->strips[vectors][height + 1](strip, rows.begin, middle);
-  tiles_->strips[vectors][height](strip, middle, rows.end);
 }
 
 std::vector<Knob> GemmGrid::knobs(const Panels& panels, int64_t rows) {
@@ -124,8 +146,8 @@ std::vector<Knob> GemmGrid::knobs(const Panels& panels, int64_t rows) {
   knobs.push_back({"split", {0, 1}, by_columns});
   knobs.push_back(block_knob("row_block", {12, 24, 48, 72, 108, 216}, rows,
                              by_columns ? 216 : std::clamp<int64_t>(rows_in_l2, 24, 48)));
-  knobs.push_back(block_knob("column_block", {48, 96, 192, 384, 768}, panels.columns(),
-                             by_columns ? 192 : kWhole));
+  knobs.push_back(
+      block_knob("column_block", {32, 64, 192, 768}, panels.columns(), by_columns ? 192 : kWhole));
   return knobs;
 }
 
@@ -133,6 +155,7 @@ GemmGrid::GemmGrid(const Gemm& gemm, int64_t batches, int64_t rows, int threads,
                    const Params& params)
     : batches_(batches),
       rows_(rows),
+      tile_rows_(gemm.tile_rows()),
       panels_(gemm.panels().count()),
       by_columns_(params.at("split")),
       row_parts_(ceil_div(rows, params.at("row_block"))),
@@ -147,7 +170,8 @@ GemmGrid::GemmGrid(const Gemm& gemm, int64_t batches, int64_t rows, int threads,
     const int64_t multiple = threads_ / std::gcd<int64_t>(threads_, size() / parts);
     if (size() < 16 * threads_) parts = std::max(parts, std::min(most, round_up(parts, multiple)));
   };
-  const int64_t tiles = ceil_div(rows, gemm.tile_rows());
+  const int64_t tiles = ceil_div(rows, tile_rows_);
+  row_parts_ = std::min(row_parts_, tiles);
   if (by_columns_) refine(column_parts_, panels_);
   if (!by_columns_ || size() < threads_) refine(row_parts_, tiles);
   if (size() < threads_) refine(column_parts_, panels_);
@@ -158,7 +182,11 @@ GemmGrid::Task GemmGrid::operator[](int64_t index) const {
   const int64_t part = index % parts;
   const int64_t row = by_columns_ ? part % row_parts_ : part / column_parts_;
   const int64_t column = by_columns_ ? part / row_parts_ : part % column_parts_;
-  return {index / parts, share(rows_, row_parts_, row), share(panels_, column_parts_, column)};
+  // Cutting between tiles leaves short ones only at the very end.
+  const Range tiles = share(ceil_div(rows_, tile_rows_), row_parts_, row);
+  return {index / parts,
+          {tiles.begin * tile_rows_, std::min(rows_, tiles.end * tile_rows_)},
+          share(panels_, column_parts_, column)};
 }
 
 }  // namespace burnish

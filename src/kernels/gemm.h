@@ -57,8 +57,6 @@ class Gemm {
     std::vector<Segment> segments;
   };
 
-  void run_strip(Strip& strip, Range rows, int vectors) const;
-
   Panels panels_;
   const TileSet* tiles_;
   int tile_rows_;
@@ -88,6 +86,7 @@ class GemmGrid {
  private:
   int64_t batches_;
   int64_t rows_;
+  int64_t tile_rows_;
   int64_t panels_;
   int threads_;
   bool by_columns_;

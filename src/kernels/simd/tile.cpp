@@ -22,6 +22,17 @@ constexpr int tallest(int vectors) {
   return vectors == 1 || vectors == 3 ? HWY_MIN(rows, 8) : HWY_MIN(rows, kMaxTileRows);
 }
 
+HWY_INLINE void fetch_to_read(const float* line) { __builtin_prefetch(line); }
+
+// Takes the line away from any other core that still has it from an earlier layer.
+HWY_INLINE void fetch_to_write(const float* line) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // The way out for a tile whose last vector is partial. Rare, so shared by all tile shapes.
 HWY_NOINLINE void store_ragged(const Strip& strip, const float* sums, int width, int64_t first,
                                int rows) {
@@ -40,6 +51,7 @@ template <int kRows, int kVectors>
 struct Tile {
   static constexpr int kWidth = kVectors * kLanes;
   static constexpr int kLines = (kWidth + kLineFloats - 1) / kLineFloats;
+  static constexpr int kAhead = prefetch_lines(kWidth);
 
   Vec sums[kRows * kVectors];
 
@@ -76,7 +88,7 @@ struct Tile {
       const int64_t end = k + segment.depth;
       for (; k + kTileUnroll <= end; k += kTileUnroll, b += kTileUnroll * kWidth) {
         BURNISH_UNROLL
-        for (int line = 0; line < kLines; ++line) __builtin_prefetch(prefetch + line * 64, 0, 2);
+        for (int line = 0; line < kAhead; ++line) __builtin_prefetch(prefetch + line * 64, 0, 2);
         prefetch += strip.prefetch_step;
         BURNISH_UNROLL
         for (int i = 0; i < kTileUnroll; ++i) step(rows, k + i, b + i * kWidth);
@@ -106,10 +118,11 @@ struct Tile {
   }
 
   // A tile's rows of C lie too far apart for the hardware to foresee.
+  template <void (*kFetch)(const float*)>
   static HWY_INLINE void prefetch_rows(const float* start, int64_t stride) {
     BURNISH_UNROLL
     for (int i = 0; i < kRows * kLines; ++i) {
-      __builtin_prefetch(start + i / kLines * stride + i % kLines * kLineFloats);
+      kFetch(start + i / kLines * stride + i % kLines * kLineFloats);
     }
   }
 
@@ -120,18 +133,24 @@ struct Tile {
         store(load(strip.bias + column, count), bias + column);
       });
     }
-    for (int64_t row = first; row < last; row += kRows) {
-      float* c = strip.c + row * strip.c_stride;
-      prefetch_rows(c, strip.c_stride);
-      if (strip.addend) prefetch_rows(strip.addend + row * strip.c_stride, strip.c_stride);
+    const ActivateFn activate = strip.finish ? strip.finish->afterwards : nullptr;
+    // Activations run faster on more rows, unless those would crowd each other out of one cache
+    // set.
+    const int64_t batch = strip.c_stride % 256 == 0 ? kRows : 4 * kRows;
+    for (int64_t row = first, activated = first; row < last;) {
+      prefetch_rows<fetch_to_write>(strip.c + row * strip.c_stride, strip.c_stride);
+      if (strip.addend)
+        prefetch_rows<fetch_to_read>(strip.addend + row * strip.c_stride, strip.c_stride);
 
       Tile tile;
       tile.for_each([&](Vec& sum, int, int column) BURNISH_LAMBDA { sum = load(bias + column); });
       tile.multiply(strip, row);
       tile.write(strip, row);
-      if (strip.finish && strip.finish->afterwards) {
-        strip.finish->afterwards(strip.finish->activation, c, c, kRows, strip.columns,
-                                 strip.c_stride);
+      row += kRows;
+      if (activate && (row - activated == batch || row == last)) {
+        float* c = strip.c + activated * strip.c_stride;
+        activate(strip.finish->activation, c, c, row - activated, strip.columns, strip.c_stride);
+        activated = row;
       }
     }
   }

@@ -41,6 +41,8 @@ struct Strip {
 };
 
 constexpr int kTileUnroll = 4;
+// The cache lines that a tile of this many columns fetches in those steps.
+constexpr int prefetch_lines(int columns) { return columns <= 32 ? 2 : (columns + 15) / 16; }
 constexpr int kMaxTileRows = 12;
 constexpr int kMaxTileVectors = 4;
 

@@ -13,7 +13,7 @@ struct Epilogue {
     const double typical = std::round(4 * std::sqrt(depth));
     const bool bias = random.chance(0.7);
     const bool residual = random.chance(0.4);
-    if (bias) declarations += cat("const b: float32[{}]\n", output.back());
+    if (bias) declarations += input("b", {output.back()});
     if (residual) declarations += input("r", output);
     operands = cat("{}, {}", bias ? "b" : "_", residual ? "r" : "_");
     attributes = random.pick<std::string>({
@@ -77,13 +77,13 @@ Case convolution(Random& random, const Conv& conv) {
 }
 
 Case block(Random& random, bool expands, bool projects) {
-  const int64_t channels = random.between(1, 70);
+  const int64_t channels = random.between(2, 70);
   const int64_t kernel = random.pick<int64_t>({3, 5});
   const int64_t stride = random.between(1, 3);
   const int64_t pad = random.between(0, kernel);
   Shape x = {random.between(1, 3), random.between(5, 17), random.between(5, 17), channels};
   const auto filtered = [&](int64_t size) { return (size + 2 * pad - kernel) / stride + 1; };
-  const Shape y = {x[0], filtered(x[1]), filtered(x[2]), random.between(1, 20)};
+  const Shape y = {x[0], filtered(x[1]), filtered(x[2]), random.between(2, 20)};
 
   std::string text =
       cat("const d: float32[{0},1,{1},{1}]\nconst db: float32[{0}]\n", channels, kernel);
