@@ -30,10 +30,16 @@ def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
     """Optimizes the model and runs the offline file, as a deployment would."""
     import burnish
 
-    optimized, _, _ = burnish.optimize(
-        case.path, test_data=[case.inputs], threads=threads, budget=budget, progress=False
-    )
     with tempfile.TemporaryDirectory() as folder:
+        # An empty bank: the user's own would make the untuned model a tuned one.
+        optimized, _, _ = burnish.optimize(
+            case.path,
+            test_data=[case.inputs],
+            threads=threads,
+            budget=budget,
+            bank=Path(folder, "bank"),
+            progress=False,
+        )
         path = Path(folder, "model.burnish")
         optimized.save(path)
         model = burnish.load(path, threads=threads)
