@@ -169,6 +169,13 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
+const BinaryFunction* find_reduction(std::string_view name) {
+  if (name == "add") return &kBinary<Add>;
+  if (name == "mul") return &kBinary<Mul>;
+  if (name == "min") return &kBinary<Min>;
+  return name == "max" ? &kBinary<Max> : nullptr;
+}
+
 std::span<const Op> arithmetic_ops() { return kOps; }
 
 }  // namespace burnish

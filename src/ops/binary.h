@@ -39,6 +39,9 @@ struct Opaque {
 void infer_binary(const Inference& in, DType dtype, const BinaryFunction& function);
 void evaluate_binary(const Evaluation& run, const BinaryFunction& function);
 
+// The function that ONNX calls "add", "mul", "min" or "max". Null for any other name.
+const BinaryFunction* find_reduction(std::string_view name);
+
 template <class F>
 void evaluate_with(const Evaluation& run) {
   evaluate_binary(run, kBinary<F>);

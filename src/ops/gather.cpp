@@ -1,4 +1,8 @@
-// Operators that pick elements by the indices in a tensor. Negative ones count from the end.
+// Operators that read or write at the indices in a tensor. Negative ones count from the end.
+#include <algorithm>
+#include <string>
+
+#include "ops/binary.h"
 #include "ops/compute.h"
 #include "ops/families.h"
 #include "ops/rules.h"
@@ -49,10 +53,7 @@ void evaluate_gather(const Evaluation& run) {
   }
 }
 
-void infer_gather_elements(const Inference& in) {
-  const bool ranked = start_rule(in);
-  in.outputs[0].shape = in[1].shape;
-  if (!ranked) return;
+void expect_element_indices(const Inference& in) {
   expect_rank(in, 1, in[0].rank());
   const int axis = gather_axis(in.attributes(), in[0].rank());
   for (int k = 0; k < in[0].rank(); ++k) {
@@ -62,16 +63,28 @@ void infer_gather_elements(const Inference& in) {
   }
 }
 
-void evaluate_gather_elements(const Evaluation& run) {
+void infer_gather_elements(const Inference& in) {
+  if (start_rule(in)) expect_element_indices(in);
+  in.outputs[0].shape = in[1].shape;
+}
+
+// The element of the data that each index stands for.
+Ints element_offsets(const Evaluation& run) {
   const int axis = gather_axis(run.attributes(), run[0].rank());
   Ints strides = strides_of(run[0].shape());
   const int64_t stride = std::exchange(strides[axis], 0);
-  const Ints offsets = strided_offsets(run[1].shape(), strides);
+  Ints offsets = strided_offsets(run[1].shape(), strides);
   const Ints indices = to_ints(run[1]);
-  for (int64_t i = 0; i < run[1].size(); ++i) {
-    const int64_t index = checked_index(indices[i], run[0].shape()[axis]);
-    copy_elements(run[0], offsets[i] + index * stride, run.outputs[0], i, 1);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    offsets[i] += checked_index(indices[i], run[0].shape()[axis]) * stride;
   }
+  return offsets;
+}
+
+void evaluate_gather_elements(const Evaluation& run) {
+  const Ints offsets = element_offsets(run);
+  for (int64_t i = 0; i < run[1].size(); ++i)
+    copy_elements(run[0], offsets[i], run.outputs[0], i, 1);
 }
 
 void infer_gather_nd(const Inference& in) {
@@ -92,20 +105,112 @@ void infer_gather_nd(const Inference& in) {
   shape.insert(shape.end(), data.begin() + batch + depth, data.end());
 }
 
-void evaluate_gather_nd(const Evaluation& run) {
+// The runs of the data's elements that lists of coordinates stand for.
+struct Blocks {
+  int64_t size = 0;
+  Ints offsets;
+};
+
+Blocks indexed_blocks(const Evaluation& run, int batch) {
   const Shape& shape = run[0].shape();
-  const auto batch = static_cast<int>(run.attributes().get<int64_t>("batch_dims", 0));
   const auto depth = static_cast<int>(run[1].shape().back());
   const AxisSplit data = split_at(shape, batch, batch + depth);
   const Ints indices = to_ints(run[1]);
   const int64_t count = run[1].size() / depth;
+  Blocks blocks = {data.inner, Ints(count)};
   for (int64_t i = 0; i < count; ++i) {
     int64_t block = i / (count / data.outer);
     for (int k = 0; k < depth; ++k) {
       block = block * shape[batch + k] + checked_index(indices[i * depth + k], shape[batch + k]);
     }
-    copy_elements(run[0], block * data.inner, run.outputs[0], i * data.inner, data.inner);
+    blocks.offsets[i] = block * data.inner;
   }
+  return blocks;
+}
+
+void evaluate_gather_nd(const Evaluation& run) {
+  const auto batch = static_cast<int>(run.attributes().get<int64_t>("batch_dims", 0));
+  const auto [size, offsets] = indexed_blocks(run, batch);
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    copy_elements(run[0], offsets[i], run.outputs[0], i * size, size);
+  }
+}
+
+// The scatters write where the gathers of the same name read.
+
+// How an update meets the element in its place. Null where it replaces it.
+const BinaryFunction* scatter_function(const Attributes& attributes) {
+  const auto reduction = attributes.get<std::string>("reduction", "none");
+  if (reduction == "none") return nullptr;
+  const BinaryFunction* function = find_reduction(reduction);
+  if (!function) unsupported("the reduction '{}'", reduction);
+  return function;
+}
+
+// Returns whether all ranks are known.
+bool start_scatter_rule(const Inference& in) {
+  scatter_function(in.attributes());
+  if (in[2].dtype != in[0].dtype) fail("the updates are {}, but the data is {}", in[2], in[0]);
+  expect_dtype(in, 1, Accepts::kIndices);
+  in.outputs[0] = {in[0].dtype, in[0].shape};
+  return in[0].shape && in[1].shape && in[2].shape;
+}
+
+void expect_updates(const Inference& in, const Dims& shape) {
+  const auto may_equal = [](const Dim& a, const Dim& b) { return !differ(a, b); };
+  if (!std::ranges::equal(*in[2].shape, shape, may_equal)) {
+    fail("the updates are {}, expected the shape {}", in[2], shape);
+  }
+}
+
+// Block i of the updates goes to the element at offsets[i].
+void scatter(const Evaluation& run, const Ints& offsets, int64_t block) {
+  Tensor& output = run.outputs[0];
+  const BinaryFunction* function = scatter_function(run.attributes());
+  if (!function) {
+    copy_elements(run[0], 0, output, 0, output.size());
+    for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+      copy_elements(run[2], i * block, output, offsets[i], block);
+    }
+    return;
+  }
+  visit_wide(output.dtype(), [&]<class T>(T) {
+    const auto apply = std::get<BinaryFunction::Apply<T>>(function->apply);
+    std::vector<T> values = load<T>(run[0]);
+    const std::vector<T> updates = load<T>(run[2]);
+    for (int64_t i = 0; i < std::ssize(updates); ++i) {
+      T& value = values[offsets[i / block] + i % block];
+      value = apply(value, updates[i]);
+    }
+    store(values, output);
+  });
+}
+
+void infer_scatter_elements(const Inference& in) {
+  if (!start_scatter_rule(in)) return;
+  expect_element_indices(in);
+  expect_updates(in, *in[1].shape);
+}
+
+void evaluate_scatter_elements(const Evaluation& run) { scatter(run, element_offsets(run), 1); }
+
+void infer_scatter_nd(const Inference& in) {
+  if (!start_scatter_rule(in)) return;
+  expect_min_rank(in, 1, 1);
+  Dims shape = *in[1].shape;
+  if (!shape.back().is_constant()) return;
+  const int64_t depth = shape.back().value();
+  if (depth < 1 || depth > in[0].rank()) {
+    fail("an index has {} coordinates, expected 1 to {}", depth, in[0].rank());
+  }
+  shape.pop_back();
+  shape.insert(shape.end(), in[0].shape->begin() + depth, in[0].shape->end());
+  expect_updates(in, shape);
+}
+
+void evaluate_scatter_nd(const Evaluation& run) {
+  const Blocks blocks = indexed_blocks(run, 0);
+  scatter(run, blocks.offsets, blocks.size);
 }
 
 constexpr Op kOps[] = {
@@ -119,6 +224,14 @@ constexpr Op kOps[] = {
      evaluate_gather_elements,
      no_flops},
     {"GatherND", {2, 2}, {}, OpKind::kMovement, 0, infer_gather_nd, evaluate_gather_nd, no_flops},
+    {"ScatterElements",
+     {3, 3},
+     {},
+     OpKind::kOther,
+     0,
+     infer_scatter_elements,
+     evaluate_scatter_elements},
+    {"ScatterND", {3, 3}, {}, OpKind::kOther, 0, infer_scatter_nd, evaluate_scatter_nd},
 };
 
 }  // namespace

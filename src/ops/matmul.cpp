@@ -1,5 +1,6 @@
-// Matrix products.
+// Matrix products, and the determinant.
 #include <algorithm>
+#include <cmath>
 
 #include "ops/compute.h"
 #include "ops/families.h"
@@ -127,7 +128,50 @@ double gemm_flops(const Inference& in) {
   return 2 * elements_of(in[0]) * static_cast<double>(in.outputs[0].shape->back().value());
 }
 
+void infer_det(const Inference& in) {
+  expect_min_rank(in, 0, 2);
+  in.outputs[0] = {expect_dtype(in, 0, Accepts::kFloats), in[0].shape};
+  if (!in[0].shape) return;
+  Dims& shape = *in.outputs[0].shape;
+  unify(shape[shape.size() - 2], shape.back(), "the numbers of rows and columns");
+  shape.resize(shape.size() - 2);
+}
+
+// By elimination with row pivoting, which overwrites the matrix.
+double determinant(double* a, int64_t n) {
+  double result = 1;
+  for (int64_t k = 0; k < n; ++k) {
+    int64_t pivot = k;
+    for (int64_t i = k + 1; i < n; ++i) {
+      if (!(std::abs(a[i * n + k]) <= std::abs(a[pivot * n + k]))) pivot = i;
+    }
+    if (pivot != k) std::swap_ranges(a + k * n, a + (k + 1) * n, a + pivot * n);
+    if (a[k * n + k] == 0) return 0;
+    result *= pivot == k ? a[k * n + k] : -a[k * n + k];
+    for (int64_t i = k + 1; i < n; ++i) {
+      const double factor = a[i * n + k] / a[k * n + k];
+      for (int64_t j = k + 1; j < n; ++j) a[i * n + j] -= factor * a[k * n + j];
+    }
+  }
+  return result;
+}
+
+void evaluate_det(const Evaluation& run) {
+  const int64_t n = run[0].shape().back();
+  std::vector<double> matrices = to_doubles(run[0]);
+  std::vector<double> results(run.outputs[0].size());
+  for (int64_t i = 0; i < std::ssize(results); ++i) {
+    results[i] = determinant(matrices.data() + i * n * n, n);
+  }
+  store(results, run.outputs[0]);
+}
+
+double det_flops(const Inference& in) {
+  return elements_of(in[0]) * static_cast<double>(in[0].shape->back().value()) * 2 / 3;
+}
+
 constexpr Op kOps[] = {
+    {"Det", {}, {}, OpKind::kOther, 0, infer_det, evaluate_det, det_flops},
     {"MatMul", {2, 2}, {}, OpKind::kOther, 0, infer_matmul, evaluate_matmul, matmul_flops},
     {"Gemm", {2, 3}, {}, OpKind::kOther, 0, infer_gemm, evaluate_gemm, gemm_flops},
 };

@@ -174,7 +174,7 @@ void evaluate_arg(const Evaluation& run, bool largest) {
 void evaluate_argmax(const Evaluation& run) { evaluate_arg(run, true); }
 void evaluate_argmin(const Evaluation& run) { evaluate_arg(run, false); }
 
-void infer_cumsum(const Inference& in) {
+void infer_running(const Inference& in) {
   read_flag(in.attributes(), "exclusive");
   read_flag(in.attributes(), "reverse");
   expect_scalar(in, 1, expect_dtype(in, 1, Accepts::kIndices));
@@ -183,7 +183,8 @@ void infer_cumsum(const Inference& in) {
   in.outputs[0] = {expect_dtype(in, 0, Accepts::kNumbers), in[0].shape};
 }
 
-void evaluate_cumsum(const Evaluation& run) {
+template <class F>
+void evaluate_running(const Evaluation& run) {
   if (run[0].size() == 0) return;
   const bool exclusive = read_flag(run.attributes(), "exclusive");
   const bool reverse = read_flag(run.attributes(), "reverse");
@@ -192,10 +193,10 @@ void evaluate_cumsum(const Evaluation& run) {
   visit_wide(run[0].dtype(), [&]<class T>(T) {
     std::vector<T> values = load<T>(run[0]);
     for (int64_t lane = 0; lane < split.outer * split.inner; ++lane) {
-      T total = 0;
+      auto total = static_cast<T>(F::kStart);
       for (int64_t i = 0; i < split.size; ++i) {
         T& x = values[lane_start(split, lane) + (reverse ? split.size - 1 - i : i) * split.inner];
-        const T before = std::exchange(total, plus(total, x));
+        const T before = std::exchange(total, F::take(total, x));
         x = exclusive ? before : total;
       }
     }
@@ -235,7 +236,8 @@ constexpr Op kOps[] = {
      input_flops},
     {"ArgMax", {}, {}, OpKind::kOther, 0, infer_arg, evaluate_argmax, input_flops},
     {"ArgMin", {}, {}, OpKind::kOther, 0, infer_arg, evaluate_argmin, input_flops},
-    {"CumSum", {2, 2}, {}, OpKind::kOther, 0b10, infer_cumsum, evaluate_cumsum},
+    {"CumSum", {2, 2}, {}, OpKind::kOther, 0b10, infer_running, evaluate_running<Sum>},
+    {"CumProd", {2, 2}, {}, OpKind::kOther, 0b10, infer_running, evaluate_running<Product>},
 };
 
 }  // namespace

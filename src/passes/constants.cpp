@@ -6,6 +6,7 @@
 #include "ir/elements.h"
 #include "ops/evaluate.h"
 #include "ops/op.h"
+#include "ops/random.h"
 #include "passes/indices.h"
 
 namespace burnish {
@@ -16,6 +17,7 @@ constexpr int kMaxVisits = 16;
 
 std::optional<std::vector<Tensor>> try_evaluate(const Node& node,
                                                 const std::vector<const Tensor*>& inputs) {
+  if (is_random(node)) return std::nullopt;
   try {
     return evaluate_node(node, inputs);
   } catch (const InternalError&) {

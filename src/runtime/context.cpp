@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "burnish/model.h"
+#include "ops/random.h"
 #include "runtime/inputs.h"
 #include "runtime/model_access.h"
 #include "runtime/session.h"
@@ -11,6 +12,7 @@ struct Context::State {
   std::shared_ptr<const Program> program;
   // Made by the first run.
   std::optional<Session> session;
+  Draws draws;
 };
 
 Context::Context(const Model& model) : state_(std::make_unique<State>()) {
@@ -22,6 +24,7 @@ Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
 std::span<const Tensor> Context::run(std::span<const Tensor> inputs) {
+  const Draws::Scope scope(state_->draws);
   const Graph& graph = state_->program->graph();
   Session& session = state_->session ? *state_->session : state_->session.emplace(state_->program);
   if (inputs_conform(graph, inputs)) return session.run(inputs);
@@ -36,6 +39,9 @@ TensorMap Context::run(const TensorMap& inputs) {
   return named;
 }
 
-void Context::reset() { state_->session.reset(); }
+void Context::reset() {
+  state_->session.reset();
+  state_->draws = {};
+}
 
 }  // namespace burnish

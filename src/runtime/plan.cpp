@@ -12,6 +12,7 @@
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "ops/op.h"
+#include "ops/random.h"
 #include "runtime/arena.h"
 
 namespace burnish {
@@ -166,6 +167,7 @@ class Planner {
     if (std::ranges::any_of(inputs, [](const Fact* input) { return input && !input->elements; })) {
       return false;
     }
+    if (is_random(graph_.nodes[index])) return false;
     const auto decides_shapes = [&](ValueId id) {
       return id != kNoValue && blueprint_.partition.decides_shapes[id];
     };

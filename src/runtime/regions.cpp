@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ops/op.h"
+#include "ops/random.h"
 
 namespace burnish {
 namespace {
@@ -26,7 +27,7 @@ std::vector<Range> cut(const Graph& graph, const std::vector<int>& producers) {
           return id == kNoValue || graph.constant(id) || (is_local(id) && foreseeable[id]);
         });
     for (const ValueId id : node.outputs) {
-      if (id != kNoValue) foreseeable[id] = known;
+      if (id != kNoValue) foreseeable[id] = known && !is_random(node);
     }
     ++ranges.back().end;
   }

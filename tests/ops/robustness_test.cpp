@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "ir/elements.h"
+#include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "ops/lowered.h"
 #include "ops/op.h"
@@ -40,6 +41,15 @@ Attributes wild_attributes(Random& random) {
     if (random.chance(0.3)) attributes.set(name, wild_list(random, random.between(1, 2)));
   }
   attributes.set("mode", random.pick<std::string>({"constant", "edge", "reflect", "wrap"}));
+  attributes.set("direction", random.pick<std::string>({"LEFT", "RIGHT"}));
+  attributes.set("reduction", random.pick<std::string>({"none", "none", "add", "max"}));
+  attributes.set("update_rule", random.pick<std::string>({"linear", "gated"}));
+  for (const char* name : {"q_num_heads", "kv_num_heads"}) {
+    attributes.set(name, random.chance(0.7) ? 1 : wild_number(random));
+  }
+  for (const char* name : {"inverse", "onesided", "largest", "sorted"}) {
+    attributes.set(name, random.between(0, 1));
+  }
   attributes.set("auto_pad", random.pick<std::string>({"NOTSET", "VALID", "SAME_LOWER"}));
   return attributes;
 }
@@ -79,6 +89,7 @@ std::vector<Tensor> evaluate_over(int garbage, const Node& node,
     typed.push_back(&(types[i] = type_of(operands[i])));
     inputs.push_back(&operands[i]);
   }
+  if (op_of(node).sizes_from_data) return evaluate_node(node, inputs);
   std::vector<Tensor> memory;
   for (const Type& type : infer_outputs(node, typed, inputs)) {
     Tensor& output = memory.emplace_back(type.dtype, type.static_shape().value());

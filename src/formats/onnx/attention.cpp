@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "formats/onnx/families.h"
 
 namespace burnish::onnx {
 namespace {
@@ -11,147 +12,169 @@ namespace {
 constexpr double kClosed = -std::numeric_limits<double>::infinity();
 constexpr int64_t kMaxHeads = 1 << 16;
 
-Attributes swap_heads_and_positions() { return {{"perm", Ints{0, 2, 1, 3}}}; }
+enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
 
-// From [batch, position, head * feature] to [batch, head, position, feature].
-ValueId split_heads(Emitter& emit, ValueId x, int64_t heads) {
-  if (heads < 1) fail("the number of heads must be positive");
-  const ValueId split = emit("Reshape", {x, emit.ints("shape", {0, 0, heads, -1})});
-  return emit("Transpose", {split}, swap_heads_and_positions());
-}
-
-Dims shape_of(Emitter& emit, ValueId x) {
-  const Type type = emit.type(x);
-  if (!type.shape) unsupported("inputs of unknown rank");
-  if (type.rank() != 4) fail("the query, key and value must all have 3 or all have 4 dimensions");
-  return *type.shape;
-}
-
-// Repeats each head of a key or value for the query heads that share it.
-ValueId repeat_heads(Emitter& emit, ValueId x, const Dim& query_heads) {
-  const Dim heads = shape_of(emit, x)[1];
-  if (heads == query_heads) return x;
-  if (!heads.is_constant() || !query_heads.is_constant() || query_heads.value() > kMaxHeads) {
-    unsupported("an open number of heads");
+// The standard's Attention, with its heads split and its cache joined.
+class Attention {
+ public:
+  Attention(const PendingNode& node, Emitter& emit)
+      : node_(node),
+        emit_(emit),
+        q_(heads_of(kQuery, "q_num_heads")),
+        k_(after_past(emit.optional_input(kPastKey), heads_of(kKey, "kv_num_heads"))),
+        v_(after_past(emit.optional_input(kPastValue), heads_of(kValue, "kv_num_heads"))),
+        bias_(mask_bias()) {
+    close_by_position();
   }
-  if (heads == 0 || query_heads.value() % heads.value() != 0) {
-    fail("{} query heads cannot share {} key heads", query_heads, heads);
-  }
-  Ints sources(query_heads.value());
-  for (int64_t head = 0; head < query_heads.value(); ++head) {
-    sources[head] = head * heads.value() / query_heads.value();
-  }
-  return emit("Gather", {x, emit.ints("heads", sources)}, {{"axis", int64_t{1}}});
-}
 
-// As a list of one.
-ValueId length_of(Emitter& emit, ValueId x) {
-  return emit("Shape", {x}, {{"start", int64_t{2}}, {"end", int64_t{3}}});
-}
-
-// Whether each query may look at each key.
-ValueId causal_mask(Emitter& emit, ValueId q, ValueId k) {
-  const auto positions = [&](ValueId x) {
-    return emit("Range",
-                {emit.scalar("start", DType::kInt64, 0), emit("Squeeze", {length_of(emit, x)}),
-                 emit.scalar("step", DType::kInt64, 1)});
-  };
-  const ValueId rows = emit("Unsqueeze", {positions(q), emit.ints("axes", {1})});
-  return emit("GreaterOrEqual", {rows, positions(k)});
-}
-
-// Closes the keys past the end of a short mask.
-ValueId pad_to_keys(Emitter& emit, ValueId bias, ValueId k) {
-  const Type type = emit.type(bias);
-  if (type.rank() > 0 && type.shape->back() == shape_of(emit, k)[2]) return bias;
-  const ValueId width = emit("Shape", {bias}, {{"start", int64_t{-1}}});
-  const ValueId missing = emit("Sub", {length_of(emit, k), width});
-  const ValueId pads = emit("Concat", {emit.ints("pads", {0}), missing}, {{"axis", int64_t{0}}});
-  return emit("Pad",
-              {bias, pads, emit.scalar("closed", type.dtype, kClosed), emit.ints("axes", {-1})});
-}
-
-// What is added to the scores, or kNoValue.
-ValueId score_bias(const PendingNode& node, Emitter& emit, ValueId q, ValueId k) {
-  const DType dtype = emit.type(q).dtype;
-  const auto close_unless = [&](ValueId allowed, ValueId bias) {
-    if (bias == kNoValue) bias = emit.scalar("open", dtype, 0);
-    return emit("Where", {allowed, bias, emit.scalar("closed", dtype, kClosed)});
-  };
-  ValueId bias = node.input(3);
-  if (bias != kNoValue) {
-    const DType given = emit.type(bias).dtype;
-    if (given == DType::kBool) {
-      bias = close_unless(bias, kNoValue);
-    } else if (given != dtype) {
-      bias = emit("Cast", {bias}, {{"to", static_cast<int64_t>(dtype)}});
+  std::vector<ValueId> results() {
+    // A query that may look at no key gives zeros, where a softmax would give NaN.
+    Expr open(emit_, kNoValue);
+    Expr bias = bias_;
+    if (node_.has_input(kMask) || node_.has_input(kKeyCounts) || setting("left_window_size") >= 0) {
+      const Expr closed = bias.reduce("ReduceMax", {-1})("Equal", {q_.like(kClosed)});
+      bias = where(closed, q_.like(0), bias);
+      open = closed("Not").cast(q_.dtype());
     }
-    if (node.opset >= 24) bias = pad_to_keys(emit, bias, k);
+    const auto if_open = [&](const Expr& rows) { return open.is_given() ? rows * open : rows; };
+    const Expr k = repeat_heads(k_, q_);
+    const Expr v = repeat_heads(v_, q_).cast(q_.dtype());
+    const float scale = score_scale(node_.attributes, q_);
+    const float cap = node_.attributes.get<float>("softcap", 0);
+    if (cap <= 0 && !node_.needs(3))
+      return {finish(if_open(attend(q_, k, v, bias, scale))), k_, v_};
+
+    const Expr raw = q_.widened()("MatMul", {k.widened().transpose({0, 1, 3, 2})}) * scale;
+    const Expr capped = cap > 0 ? (raw / cap)("Tanh") * cap : raw;
+    const auto plus = [&](const Expr& b) { return b.is_given() ? capped + b.widened() : capped; };
+    const Expr weights = if_open(plus(bias)("Softmax").cast(q_.dtype()));
+    const Expr output = finish(weights("MatMul", {v}));
+    if (!node_.needs(3)) return {output, k_, v_};
+    const auto mode = node_.attributes.get<int64_t>("qk_matmul_output_mode", 0);
+    if (mode < 0 || mode > 3) fail("qk_matmul_output_mode is {}, expected 0 to 3", mode);
+    const Expr stages[] = {raw, capped, mode == 2 ? plus(bias_) : capped, weights};
+    return {output, k_, v_, stages[mode].cast(q_.dtype())};
   }
-  const bool causal = node.attributes.get<int64_t>("is_causal", 0) != 0;
-  return causal ? close_unless(causal_mask(emit, q, k), bias) : bias;
+
+ private:
+  int64_t setting(std::string_view name) const { return node_.attributes.get<int64_t>(name, -1); }
+  bool has_merged_heads() const { return emit_.input(kQuery).rank() == 3; }
+  Expr finish(const Expr& y) const { return has_merged_heads() ? merge_heads(y) : y; }
+
+  Expr heads_of(Input index, std::string_view heads) const {
+    const Expr x = emit_.input(index);
+    if (x.rank() != (has_merged_heads() ? 3 : 4)) {
+      fail("the query, key and value must all have 3 or all have 4 dimensions");
+    }
+    return has_merged_heads() ? split_heads(x, node_.attributes.get<int64_t>(heads)) : x;
+  }
+
+  Expr mask_bias() const {
+    const Expr mask = emit_.optional_input(kMask);
+    if (!mask.is_given()) return mask;
+    const Expr bias = mask.dtype() == DType::kBool ? close_unless(mask, {emit_, kNoValue}, q_)
+                                                   : mask.cast(q_.dtype());
+    if (node_.opset < 24 || bias.dim(-1) == k_.dim(2)) return bias;
+    // The keys past the end of a short mask are closed.
+    const Expr pads = concat({bias.ints({0}), k_.size(2) - bias.size(-1)});
+    return bias("Pad", {pads, bias.like(kClosed), bias.ints({-1})});
+  }
+
+  void close_by_position() {
+    Expr counts = emit_.optional_input(kKeyCounts);
+    if (counts.is_given()) {
+      if (node_.has_input(kPastKey)) fail("a cache and nonpad_kv_seqlen cannot both be given");
+      counts = counts.along(0, 4);
+      bias_ = close_unless(k_.size(2).range()("Less", {counts}), bias_, q_);
+    }
+    const bool causal = node_.attributes.get<int64_t>("is_causal", 0) != 0;
+    const int64_t behind = setting("left_window_size");
+    const int64_t ahead = causal ? 0 : setting("right_window_size");
+    if (behind < 0 && ahead < 0) return;
+    const Expr lead = key_lead(q_, k_,
+                               counts.is_given()           ? counts - q_.size(2)
+                               : node_.has_input(kPastKey) ? emit_.input(kPastKey).size(2)
+                                                           : q_.ints({0}));
+    if (ahead >= 0) bias_ = close_unless(lead("LessOrEqual", {q_.ints({ahead})}), bias_, q_);
+    if (behind >= 0) bias_ = close_unless(lead("GreaterOrEqual", {q_.ints({-behind})}), bias_, q_);
+  }
+
+  const PendingNode& node_;
+  Emitter& emit_;
+  Expr q_, k_, v_;
+  Expr bias_;
+};
+
+void expand_attention(PendingNode& node, Emitter& emit) {
+  node.results = Attention(node, emit).results();
 }
 
-float scale_of(const PendingNode& node, const Dim& features) {
-  if (node.attributes.has("scale")) return node.attributes.get<float>("scale");
-  if (!features.is_constant()) unsupported("an open head size and no scale");
-  return static_cast<float>(1 / std::sqrt(static_cast<double>(features.value())));
+// Without the subgraphs that would change its scores.
+void expand_flex_attention(PendingNode& node, Emitter& emit) {
+  const Expr q = emit.input(kQuery);
+  node.results = {attend(q, repeat_heads(emit.input(kKey), q), repeat_heads(emit.input(kValue), q),
+                         {emit, kNoValue}, score_scale(node.attributes, q))};
 }
 
-// Makes `node` the next step, and emits the step that it was so far.
-void then(PendingNode& node, Emitter& emit, std::string op, std::vector<ValueId> other_inputs,
-          Attributes attributes = {}) {
-  other_inputs.insert(other_inputs.begin(), emit(node.op, node.inputs, node.attributes));
-  node.become(std::move(op), std::move(other_inputs), std::move(attributes));
-}
-
-// A query that may look at no key gives zeros, where a softmax would give NaN.
-void zero_closed_rows(PendingNode& node, Emitter& emit) {
-  const ValueId bias = node.inputs[3];
-  const DType dtype = emit.type(bias).dtype;
-  const ValueId best = emit("ReduceMax", {bias, emit.ints("axes", {-1})});
-  const ValueId closed = emit("Equal", {best, emit.scalar("closed", dtype, kClosed)});
-  const ValueId zero = emit.scalar("zero", dtype, 0);
-  node.inputs[3] = emit("Where", {closed, zero, bias});
-  then(node, emit, "Mul", {emit("Where", {closed, zero, emit.scalar("one", dtype, 1)})});
-}
+constexpr Operator kOperators[] = {
+    {"Attention",
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
+     expand_attention},
+    {"ai.onnx.preview.FlexAttention", "scale softmax_precision", expand_flex_attention},
+};
 
 }  // namespace
 
-void screen_attention(PendingNode& node) {
-  node.keep_first_output("the cache or score outputs");
-  if (node.attributes.get<float>("softcap", 0) != 0) unsupported("softcap");
-  for (const char* side : {"left_window_size", "right_window_size"}) {
-    if (node.attributes.get<int64_t>(side, -1) != -1) unsupported("a sliding window");
-  }
+std::span<const Operator> attention_operators() { return kOperators; }
+
+Expr split_heads(const Expr& x, int64_t heads) {
+  if (heads < 1) fail("the number of heads must be positive");
+  if (x.rank() != 3) fail("expected [batch, position, feature], found the shape {}", x.dims());
+  const Expr count = x.ints({heads});
+  return x.reshape(concat({x.shape(0, 2), count, x.size(2) / count})).transpose({0, 2, 1, 3});
 }
 
-void upgrade_attention(PendingNode& node, Emitter& emit) {
-  if (node.has_input(4) || node.has_input(5) || node.has_input(6)) unsupported("a key-value cache");
-  ValueId q = node.input(0);
-  ValueId k = node.input(1);
-  ValueId v = node.input(2);
-  if (emit.type(v).dtype != emit.type(q).dtype) {
-    unsupported("a value of another type than the query");
-  }
-  const bool merged_heads = emit.type(q).rank() == 3;
-  if (merged_heads) {
-    q = split_heads(emit, q, node.attributes.get<int64_t>("q_num_heads"));
-    k = split_heads(emit, k, node.attributes.get<int64_t>("kv_num_heads"));
-    v = split_heads(emit, v, node.attributes.get<int64_t>("kv_num_heads"));
-  }
-  const Dims query = shape_of(emit, q);
-  std::vector<ValueId> inputs = {q, repeat_heads(emit, k, query[1]),
-                                 repeat_heads(emit, v, query[1])};
-  if (const ValueId bias = score_bias(node, emit, q, k); bias != kNoValue) inputs.push_back(bias);
+Expr merge_heads(const Expr& x) {
+  const Expr y = x.transpose({0, 2, 1, 3});
+  return y.reshape(concat({y.shape(0, 2), y.size(2) * y.size(3)}));
+}
 
-  const bool masked = node.has_input(3);
-  node.become("ScaledAttention", std::move(inputs), {{"scale", scale_of(node, query[3])}});
-  if (masked) zero_closed_rows(node, emit);
-  if (merged_heads) {
-    then(node, emit, "Transpose", {}, swap_heads_and_positions());
-    then(node, emit, "Reshape", {emit.ints("shape", {0, 0, -1})});
+Expr repeat_heads(const Expr& x, const Expr& q) {
+  if (x.dim(1) == q.dim(1)) return x;
+  const int64_t heads = x.fixed_size(1);
+  const int64_t query_heads = q.fixed_size(1);
+  if (query_heads > kMaxHeads) unsupported("more than {} heads", kMaxHeads);
+  if (heads == 0 || query_heads % heads != 0) {
+    fail("{} query heads cannot share {} key heads", query_heads, heads);
   }
+  Ints sources(query_heads);
+  for (int64_t head = 0; head < query_heads; ++head) sources[head] = head * heads / query_heads;
+  return x.gather(x.ints(sources), 1);
+}
+
+Expr after_past(const Expr& past, const Expr& x) {
+  return past.is_given() ? concat({past, x}, 2) : x;
+}
+
+Expr close_unless(const Expr& allowed, const Expr& bias, const Expr& q) {
+  return where(allowed, bias.is_given() ? bias : q.like(0), q.like(kClosed));
+}
+
+Expr key_lead(const Expr& q, const Expr& k, const Expr& offset) {
+  return k.size(2).range() - (q.size(2).range().unsqueeze({1}) + offset);
+}
+
+float score_scale(const Attributes& attributes, const Expr& q) {
+  if (attributes.has("scale")) return attributes.get<float>("scale");
+  if (!q.dim(-1).is_constant()) unsupported("an open head size and no scale");
+  return static_cast<float>(1 / std::sqrt(static_cast<double>(q.fixed_size(-1))));
+}
+
+Expr attend(const Expr& q, const Expr& k, const Expr& v, const Expr& bias, float scale) {
+  std::vector<ValueId> inputs = {k, v};
+  if (bias.is_given()) inputs.push_back(bias);
+  return q("ScaledAttention", std::move(inputs), {{"scale", scale}});
 }
 
 }  // namespace burnish::onnx

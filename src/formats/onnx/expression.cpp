@@ -57,6 +57,18 @@ Expr Expr::size(int64_t axis) const {
 
 Expr Expr::range() const { return like(0)("Range", {reshape(Ints()), like(1)}); }
 
+Expr Expr::along(int64_t axis, int rank) const {
+  Ints others = all_axes(rank);
+  others.erase(others.begin() + normalize_axis(axis, rank));
+  return unsqueeze(others);
+}
+
+Expr Expr::positions(int64_t axis) const { return size(axis).range().along(axis, rank()); }
+
+Expr Expr::widened() const {
+  return is_float(dtype()) && size_of(dtype()) == 2 ? cast(DType::kFloat32) : *this;
+}
+
 Expr Expr::cast(DType to) const {
   return dtype() == to ? *this : (*this)("Cast", {}, {{"to", static_cast<int64_t>(to)}});
 }
@@ -102,6 +114,21 @@ Expr Expr::reduce(std::string op, const Ints& axes, bool keep_dims) const {
 
 Expr concat(const std::vector<Expr>& parts, int64_t axis) {
   return parts.at(0)("Concat", {parts.begin() + 1, parts.end()}, {{"axis", axis}});
+}
+
+Expr swish(const Expr& x, float alpha) {
+  return alpha == 1 ? x("Silu") : x * (x * alpha)("Sigmoid");
+}
+
+Expr rms_norm(const Expr& x, const Expr& gain, int64_t axis, float epsilon) {
+  Ints axes = {-1};
+  if (axis != -1) {
+    axes = all_axes(x.rank());
+    axes.erase(axes.begin(), axes.begin() + normalize_axis(axis, x.rank()));
+  }
+  const Expr wide = x.widened();
+  const Expr root = ((wide * wide).reduce("ReduceMean", axes) + epsilon)("Sqrt");
+  return (wide / root).cast(gain.dtype()) * gain;
 }
 
 }  // namespace burnish::onnx

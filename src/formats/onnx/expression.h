@@ -52,8 +52,14 @@ class Expr {
   Expr size(int64_t axis) const;
   // 0, 1, ... up to the one integer that this holds.
   Expr range() const;
+  // This vector, laid along one of `rank` axes so that it broadcasts over the others.
+  Expr along(int64_t axis, int rank) const;
+  // Each element's position along `axis`, in that form.
+  Expr positions(int64_t axis) const;
 
   Expr cast(DType to) const;
+  // As float32 if this is a 16-bit float, for formulas that should round only once.
+  Expr widened() const;
   // In a list of numbers, 0 copies a size and -1 takes the rest. A computed shape is literal.
   Expr reshape(const Ints& sizes) const;
   Expr reshape(const Expr& sizes) const;
@@ -94,5 +100,10 @@ Expr concat(const std::vector<Expr>& parts, int64_t axis = 0);
 inline Expr where(const Expr& condition, const Expr& yes, const Expr& no) {
   return condition("Where", {yes, no});
 }
+
+// x * sigmoid(alpha * x)
+Expr swish(const Expr& x, float alpha);
+// x over its root mean square, taken over `axis` and all that follow it, times `gain`.
+Expr rms_norm(const Expr& x, const Expr& gain, int64_t axis, float epsilon);
 
 }  // namespace burnish::onnx

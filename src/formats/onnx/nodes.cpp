@@ -88,7 +88,9 @@ PendingNode screen_node(const NodeProto& proto, int64_t opset,
   for (size_t index = 0; index < proto.outputs.size(); ++index) {
     if (proto.outputs[index].empty()) continue;
     node.outputs.resize(index + 1, kNoValue);
-    if (!needed || needed->contains(proto.outputs[index])) node.needed_outputs = index + 1;
+    node.needed.resize(index + 1);
+    node.needed[index] = !needed || needed->contains(proto.outputs[index]);
+    if (node.needed[index]) node.needed_outputs = index + 1;
   }
   if (node.outputs.empty()) fail("it has no output");
   if (entry.screen) entry.screen(node);

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "formats/onnx/attention.h"
+#include "formats/onnx/expression.h"
 #include "formats/onnx/families.h"
 #include "formats/onnx/tensors.h"
 #include "ir/elements.h"
@@ -41,7 +41,16 @@ void axes_to_input(PendingNode& node, Emitter& emit) {
   ints_to_input(node, emit, "axes", 1);
 }
 
+// Opset 6 trained unless it was told not to.
+void expect_test_mode(PendingNode& node) {
+  if (node.opset < 7 && node.attributes.get<int64_t>("is_test", 0) == 0) {
+    unsupported("training mode; export the model in evaluation mode");
+  }
+  node.attributes.erase("is_test");
+}
+
 void screen_batch_norm(PendingNode& node) {
+  expect_test_mode(node);
   // Before opset 14, asking for the statistics was what switched training on.
   if (node.attributes.get<int64_t>("training_mode", 0) != 0 || node.outputs.size() > 1) {
     unsupported("training mode; export the model in evaluation mode");
@@ -69,11 +78,21 @@ void upgrade_clip(PendingNode& node, Emitter& emit) {
 
 // The ratio and the seed matter only in training, which the shape rule refuses.
 void screen_dropout(PendingNode& node) {
-  node.keep_first_output("the mask output");
+  expect_test_mode(node);
   node.attributes = {};
 }
 
+// The mask keeps everything. Before opset 10 it had the input's type.
+void upgrade_dropout(PendingNode& node, Emitter& emit) {
+  if (!node.needs(1)) return node.outputs.resize(1);
+  const Expr x = emit.input(0);
+  const Tensor kept = scalar_tensor(node.opset < 10 ? x.dtype() : DType::kBool, 1).reshaped({1});
+  node.results = {emit("Dropout", node.inputs),
+                  x.shape()("ConstantOfShape", {}, {{"value", kept}})};
+}
+
 void upgrade_gemm(PendingNode& node, Emitter& emit) {
+  node.attributes.erase("broadcast");
   const int rank = emit.type(node.input(0)).rank();
   if (node.opset >= 29 && rank != 2 && rank != -1) unsupported("an input that is no matrix");
 }
@@ -131,28 +150,15 @@ void upgrade_split(PendingNode& node, Emitter& emit) {
   }
 }
 
-void upgrade_swish(PendingNode& node, Emitter& emit) {
-  const ValueId x = node.input(0);
-  const float alpha = node.attributes.get<float>("alpha", 1);
-  if (alpha == 1) return node.become("Silu", {x});
-  const ValueId scaled = emit("Mul", {x, emit.scalar("alpha", emit.type(x).dtype, alpha)});
-  node.become("Mul", {x, emit("Sigmoid", {scaled})});
-}
-
 constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
 
 constexpr Operator kOperators[] = {
     {"Abs"},
-    {"Add"},
-    {"And"},
     {"ArgMax", "axis keepdims select_last_index"},
     {"ArgMin", "axis keepdims select_last_index"},
-    {"Attention",
-     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
-     "scale softcap softmax_precision",
-     upgrade_attention, screen_attention},
     {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
-    {"BatchNormalization", "epsilon momentum spatial training_mode", nullptr, screen_batch_norm},
+    {"BatchNormalization", "epsilon is_test momentum spatial training_mode", nullptr,
+     screen_batch_norm},
     {"Cast", "round_mode saturate to", nullptr, screen_cast},
     {"CastLike", "round_mode saturate", upgrade_cast_like},
     {"Ceil"},
@@ -162,9 +168,7 @@ constexpr Operator kOperators[] = {
     {"Conv", "auto_pad dilations group kernel_shape pads strides"},
     {"Cos"},
     {"CumSum", "exclusive reverse"},
-    {"Div"},
-    {"Dropout", "ratio seed", nullptr, screen_dropout},
-    {"Equal"},
+    {"Dropout", "is_test ratio seed", upgrade_dropout, screen_dropout},
     {"Erf"},
     {"Exp"},
     {"Expand"},
@@ -174,10 +178,9 @@ constexpr Operator kOperators[] = {
     {"GatherElements", "axis"},
     {"GatherND", "batch_dims"},
     {"Gelu", "approximate"},
-    {"Gemm", "alpha beta transA transB", upgrade_gemm},
+    {"Gemm", "alpha beta broadcast transA transB", upgrade_gemm},
     {"GlobalAveragePool"},
     {"GlobalMaxPool"},
-    {"Greater"},
     {"GreaterOrEqual"},
     {"HardSigmoid", "alpha beta"},
     {"HardSwish"},
@@ -186,7 +189,6 @@ constexpr Operator kOperators[] = {
     {"IsNaN"},
     {"LayerNormalization", "axis epsilon stash_type", nullptr, screen_layer_norm},
     {"LeakyRelu", "alpha"},
-    {"Less"},
     {"LessOrEqual"},
     {"Log"},
     {"LogSoftmax", "axis", upgrade_softmax},
@@ -196,13 +198,9 @@ constexpr Operator kOperators[] = {
      screen_max_pool},
     {"Min"},
     {"Mod", "fmod", upgrade_mod},
-    {"Mul"},
     {"Neg"},
     {"Not"},
-    {"Or"},
-    {"PRelu"},
     {"Pad", "mode pads value", upgrade_pad},
-    {"Pow"},
     {"Range", "stash_type"},
     {"Reciprocal"},
     {"ReduceL2", kReduce, axes_to_input},
@@ -225,16 +223,13 @@ constexpr Operator kOperators[] = {
     {"Split", "axis num_outputs split", upgrade_split},
     {"Sqrt"},
     {"Squeeze", "axes", axes_to_input},
-    {"Sub"},
     {"Sum"},
-    {"Swish", "alpha", upgrade_swish},
     {"Tanh"},
     {"Tile"},
     {"Transpose", "perm"},
     {"Trilu", "upper"},
     {"Unsqueeze", "axes", axes_to_input},
     {"Where"},
-    {"Xor"},
 };
 
 std::vector<const Operator*> sorted_operators() {

@@ -15,7 +15,7 @@
 namespace burnish::onnx {
 
 // The opsets whose every change has been compared with the graph's.
-constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kOldestOpset = 6;
 constexpr int64_t kNewestOpset = 29;
 
 // A node on its way into the graph. Its outputs are all kNoValue so far: only their number counts.
@@ -23,10 +23,13 @@ struct PendingNode : Node {
   int64_t opset = 0;
   // The number of outputs up to the last one that the model's own outputs depend on.
   size_t needed_outputs = 0;
+  // For each output, whether they depend on that one.
+  std::vector<bool> needed;
   // If an upgrade sets these, they stand for the outputs and the node itself is dropped. One that
   // is not needed may be kNoValue, or left off the end.
   std::vector<ValueId> results;
 
+  bool needs(size_t index) const { return index < needed.size() && needed[index]; }
   // Keeps the outputs and the origins.
   void become(std::string new_op, std::vector<ValueId> new_inputs, Attributes new_attributes = {});
   // Throws UnsupportedError with `reason` if any output but the first is needed.
