@@ -41,6 +41,11 @@ if(NOT libzip_FOUND)
   list(APPEND burnish_missing libzip-dev)
 endif()
 
+find_package(SQLite3 QUIET)
+if(NOT SQLite3_FOUND)
+  list(APPEND burnish_missing libsqlite3-dev)
+endif()
+
 if(burnish_missing)
   list(JOIN burnish_missing " " packages)
   message(FATAL_ERROR "Some dependencies are missing. On Debian or Ubuntu, run:\n"

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "kernels/conv_product.h"
+#include "kernels/gemm_cost.h"
 #include "kernels/tactics.h"
 
 namespace burnish {
@@ -36,6 +37,11 @@ class DirectConv : public Kernel {
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     return GemmGrid::knobs(filters_.panels(), positions(workload.outputs[0].shape));
+  }
+
+  double estimate(const Workload& workload, const Params& params) const override {
+    return estimate_product(filters_.panels(), filters_.conv().groups,
+                            positions(workload.outputs[0].shape), workload.threads, params);
   }
 
   Step plan(const Workload& workload, const Params& params) const override {

@@ -229,6 +229,7 @@ const Tactic kWinogradConv = {.name = "conv_winograd",
                               .approximate = true,
                               .fit = WinogradConv::fit,
                               .packings = WinogradConv::packings,
-                              .prepare = make_kernel<WinogradConv>};
+                              .prepare = make_kernel<WinogradConv>,
+                              .variant_knob = "outputs"};
 
 }  // namespace burnish

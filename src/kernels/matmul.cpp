@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/gemm.h"
+#include "kernels/gemm_cost.h"
 #include "kernels/tactics.h"
 #include "ops/axes.h"
 
@@ -37,6 +38,10 @@ class Dense : public Kernel {
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     return GemmGrid::knobs(panels_, rows(workload));
+  }
+
+  double estimate(const Workload& workload, const Params& params) const override {
+    return estimate_product(panels_, 1, rows(workload), workload.threads, params);
   }
 
   Step plan(const Workload& workload, const Params& params) const override {

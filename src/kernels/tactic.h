@@ -98,6 +98,11 @@ class Kernel {
   virtual std::vector<Knob> knobs(const Workload& /*workload*/) const { return {}; }
   // `params` is settled against knobs(workload).
   virtual Step plan(const Workload& workload, const Params& params) const = 0;
+  // A rough cost of that plan, good only for comparing params: the tuner tries cheap ones first.
+  // Zero if the kernel has no model.
+  virtual double estimate(const Workload& /*workload*/, const Params& /*params*/) const {
+    return 0;
+  }
 };
 
 enum class Fit : uint8_t {
@@ -116,6 +121,9 @@ struct Tactic {
   // The knobs that decide how weights are packed, and so hold for every shape. Optional.
   std::vector<Knob> (*packings)(const Site&) = nullptr;
   std::unique_ptr<Kernel> (*prepare)(const Site&, const Params& packing) = nullptr;
+  // The one of those knobs that picks a variant of the algorithm, if any. Subgraph tuning chooses
+  // it along with the tactic.
+  std::string_view variant_knob;
 };
 
 // The one list behind dispatch, tuning, tests and benchmarks. The first good fit is the default.

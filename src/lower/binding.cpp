@@ -45,10 +45,11 @@ std::string kernel_key(const Site& site) {
   return cat("{}({})", site.node.op, join(parts, ", "));
 }
 
-std::vector<const Tactic*> eligible_tactics(const Site& site, const Schedule& schedule) {
+std::vector<const Tactic*> eligible_tactics(const Site& site, const Schedule& schedule,
+                                            std::span<const Tactic* const> tactics) {
   std::vector<const Tactic*> good;
   std::vector<const Tactic*> possible;
-  for (const Tactic* tactic : all_tactics()) {
+  for (const Tactic* tactic : tactics) {
     if (tactic->approximate && !schedule.allows(kFastAlgorithms)) continue;
     const Fit fit = tactic->fit(site);
     if (fit != Fit::kNo) (fit == Fit::kGood ? good : possible).push_back(tactic);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace burnish {
 std::string kernel_key(const Site& site);
 
 // The tactics that `schedule` lets `site` use. The default, if there is one, comes first.
-std::vector<const Tactic*> eligible_tactics(const Site& site, const Schedule& schedule);
+std::vector<const Tactic*> eligible_tactics(const Site& site, const Schedule& schedule,
+                                            std::span<const Tactic* const> tactics = all_tactics());
 
 // The packings that `tactic` offers at `site`.
 std::vector<Knob> packing_knobs(const Tactic& tactic, const Site& site);

@@ -13,7 +13,8 @@ namespace burnish {
 
 struct Decision {
   // The pattern's name and its work, such as "inverted_residual(...)". Like kernel_key(), it holds
-  // no names or weights, so the same block in any model has the same key.
+  // no names or weights, so the same block in any model has the same key. Sizes appear
+  // only within types, as in "float32[batch,8]", where the bank can find them.
   std::string key;
   // The default first.
   std::vector<std::string_view> options;

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/format.h"
+#include "lower/binding.h"
 #include "lower/lower.h"
 #include "ops/lowered.h"
 
@@ -16,11 +18,25 @@ bool is_bias(const Tensor* constant, const Type& sum) {
          constant->shape().back() == constant->size() && sum.shape->back() == constant->size();
 }
 
+// A clip is free in registers. Others are applied to a tile's short rows, which saves a trip
+// through memory but may run the function less well than a pass over the whole tensor does.
+bool takes_activation(const Graph& graph, const Node& product, const Node& next, Decider& decider) {
+  Node both = product;
+  both.merge_origins(next);
+  Activation::of(graph, next)->write(both.attributes);
+  return decider.decide({cat("activation({})", kernel_key({graph, both, active_isa()})),
+                         {"fused", "separate"},
+                         both.origins}) == "fused";
+}
+
 // Adds the work of `next`, the only reader of its result, to `product`, if it can take it.
-bool absorb(Graph& graph, Node& product, const Node& next) {
+bool absorb(Graph& graph, Node& product, const Node& next, Decider& decider) {
   if (product.attributes.has("activation")) return false;
   const ValueId sum = product.outputs[0];
   if (const auto activation = Activation::of(graph, next); activation && next.inputs[0] == sum) {
+    if (activation->kind != Activation::kClip && !takes_activation(graph, product, next, decider)) {
+      return false;
+    }
     activation->write(product.attributes);
     return true;
   }
@@ -44,7 +60,7 @@ bool absorb(Graph& graph, Node& product, const Node& next) {
 
 }  // namespace
 
-void fuse_epilogues(Graph& graph) {
+void fuse_epilogues(Graph& graph, Decider& decider) {
   const std::vector<int> uses = count_uses(graph);
   const std::vector<int> producers = find_producers(graph);
   for (Node& node : graph.nodes) {
@@ -58,7 +74,7 @@ void fuse_epilogues(Graph& graph) {
     std::ranges::sort(products, std::greater());
     for (const int index : products) {
       Node& product = graph.nodes[index];
-      if (!absorb(graph, product, node)) continue;
+      if (!absorb(graph, product, node, decider)) continue;
       // The product moves down to this node's place, where the residual is sure to exist.
       product.outputs = node.outputs;
       product.merge_origins(node);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/format.h"
 #include "ir/elements.h"
 #include "lower/lower.h"
 #include "lower/placer.h"
@@ -14,6 +15,7 @@ namespace {
 // nothing, and the node then works on plain values.
 struct Move {
   Placer& placer;
+  Decider& decider;
   const Node& node;
 
   const Type& type(size_t input) const { return placer.source()[node.inputs[input]].type; }
@@ -123,21 +125,41 @@ bool move_transpose(const Move& m) {
 
 // Operators that follow the layout of their inputs.
 
+// The order of one of `leaders`, which are inputs. One that a layer chose is the best guess, as
+// those that follow mostly want it; but where the leaders disagree, the others have to be moved.
+Order order_to_follow(const Move& m, const std::vector<size_t>& leaders) {
+  std::vector<Order> orders;
+  std::vector<std::string> inputs;
+  for (const size_t input : leaders) {
+    if (std::ranges::count(orders, m.order(input)) == 0) orders.push_back(m.order(input));
+    inputs.push_back(cat("{} as {}", m.type(input), m.order(input)));
+  }
+  if (orders.size() < 2) return orders.empty() ? Order() : orders[0];
+
+  std::ranges::stable_partition(orders, [](const Order& order) { return !order.empty(); });
+  std::vector<std::string_view> options = {"first_layout", "second_layout", "third_layout"};
+  options.resize(std::min(options.size(), orders.size()));
+  const std::string_view chosen = m.decider.decide(
+      {cat("layout({}({}))", m.node.op, join(inputs, ", ")), options, m.node.origins});
+  return orders[std::ranges::find(options, chosen) - options.begin()];
+}
+
 bool move_elementwise(const Move& m) {
   const Type& output = m.placer.source()[m.node.outputs[0]].type;
   if (!output.shape) return false;
-  // Follow the input that is broadcast the least, since it would cost the most to move.
-  Order order;
-  int best = -1;
+  // Follow the inputs that are broadcast the least, since they would cost the most to move.
+  std::vector<size_t> leaders;
+  int64_t fewest_ones = kMaxRank;
   for (size_t i = 0; i < m.node.inputs.size(); ++i) {
     if (!m.node.has_input(i)) continue;
     if (!m.type(i).shape) return false;
     if (m.type(i).rank() != output.rank() || m.constant(i)) continue;
-    const int score = 2 * (output.rank() - std::ranges::count(*m.type(i).shape, Dim(1))) +
-                      (m.order(i).empty() ? 0 : 1);
-    if (score > best) order = m.order(i);
-    best = std::max(best, score);
+    const int64_t ones = std::ranges::count(*m.type(i).shape, Dim(1));
+    if (ones < fewest_ones) leaders.clear();
+    if (ones <= fewest_ones) leaders.push_back(i);
+    fewest_ones = std::min(fewest_ones, ones);
   }
+  const Order order = order_to_follow(m, leaders);
   if (order.empty()) return false;
 
   std::vector<ValueId> inputs;
@@ -152,10 +174,12 @@ bool move_elementwise(const Move& m) {
 
 bool move_concat(const Move& m) {
   const auto& inputs = m.node.inputs;
-  const auto leader =
-      std::ranges::find_if(inputs, [&](ValueId id) { return !m.placer.order(id).empty(); });
-  if (leader == inputs.end()) return false;
-  const Order order = m.placer.order(*leader);
+  std::vector<size_t> leaders;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!m.constant(i)) leaders.push_back(i);
+  }
+  const Order order = order_to_follow(m, leaders);
+  if (order.empty()) return false;
   const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis"), std::ssize(order));
   std::vector<ValueId> fetched;
   fetched.reserve(inputs.size());
@@ -247,11 +271,11 @@ void move_node(const Move& m) {
 
 }  // namespace
 
-Graph assign_layouts(const Graph& graph, bool propagate) {
+Graph assign_layouts(const Graph& graph, Decider& decider) {
   Placer placer(graph);
   for (const Node& node : graph.nodes) {
-    move_node({placer, node});
-    if (propagate) continue;
+    move_node({placer, decider, node});
+    if (decider.schedule().allows(kPropagateLayouts)) continue;
     for (const ValueId output : node.outputs) {
       // Weights stay where they are: packing reads them in either order.
       if (output == kNoValue || placer.lowered().constant(placer.stored(output))) continue;

@@ -23,8 +23,8 @@ Graph lower(const Graph& graph, Decider& decider) {
   const Schedule& schedule = decider.schedule();
   Graph expanded = graph;
   expand_composites(expanded);
-  Graph lowered = assign_layouts(expanded, schedule.allows(kPropagateLayouts));
-  if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered);
+  Graph lowered = assign_layouts(expanded, decider);
+  if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered, decider);
   if (schedule.allows(kFuseBlocks)) fuse_blocks(lowered, decider);
   separate_outputs(lowered);
   lowered.compact();

@@ -23,15 +23,18 @@ void expand_composites(Graph& graph);
 //   b = Relu(a)                 =>    a = cpu.Conv(t, w)
 //   y = Transpose(b) {[0,2,3,1]}      y = Relu(a)
 //
-// Without `propagate`, every value goes back to its plain order at once.
-Graph assign_layouts(const Graph& graph, bool propagate);
+// Where a node's inputs disagree, which to follow is a decision. Without kPropagateLayouts, every
+// value goes back to its plain order at once.
+Graph assign_layouts(const Graph& graph, Decider& decider);
 
 // Moves a bias, a residual and an activation, in that order, into the product before them.
 //
 //   a = cpu.Dense(x, w)
 //   b = Add(a, bias)            =>    y = cpu.Dense(x, w, bias) {activation="Gelu"}
 //   y = Gelu(b)
-void fuse_epilogues(Graph& graph);
+//
+// Whether to take an activation other than a clip is a decision.
+void fuse_epilogues(Graph& graph, Decider& decider);
 
 // Joins convolutions whose intermediate tensors cost more to store than to compute.
 //

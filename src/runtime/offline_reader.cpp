@@ -224,6 +224,10 @@ class Decoder {
                                                     decode_params(choice->packing()),
                                                     list(choice->shapes())};
     }
+    if (!source->decisions()) return schedule;
+    for (const stored::Decision* decision : *source->decisions()) {
+      schedule.decisions[decode(decision->question())] = decode(decision->option());
+    }
     return schedule;
   }
 

@@ -146,12 +146,18 @@ class Encoder {
                                       list(choice.shapes));
   }
 
+  Offset<stored::Decision> encode(const decltype(Schedule::decisions)::value_type& entry) {
+    const auto question = encode(entry.first);
+    return stored::CreateDecision(builder_, question, encode(entry.second));
+  }
+
   Offset<stored::Schedule> encode(const Schedule& schedule) {
     const auto disabled =
         list(schedule.disabled, [&](const std::string& name) { return box(name); });
     const auto machine = encode(schedule.machine);
-    return stored::CreateSchedule(builder_, disabled, machine, schedule.threads,
-                                  list(schedule.kernels));
+    const auto kernels = list(schedule.kernels);
+    return stored::CreateSchedule(builder_, disabled, machine, schedule.threads, kernels,
+                                  list(schedule.decisions));
   }
 
   Offset<flatbuffers::Vector<Offset<stored::Block>>> encode_blocks() {

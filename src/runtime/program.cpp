@@ -8,7 +8,8 @@
 
 namespace burnish {
 
-Program::Program(Graph graph, Schedule schedule, int threads, Isa isa)
+Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
+                 const std::function<void()>& tick)
     : graph_(std::move(graph)),
       schedule_(std::move(schedule)),
       threads_(std::clamp(threads, 1, kMaxThreads)),
@@ -22,6 +23,7 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa)
   const FlushDenormals mode;
   bindings_.reserve(lowered_.nodes.size());
   for (int node = 0; node < std::ssize(lowered_.nodes); ++node) {
+    if (tick) tick();
     bindings_.push_back(bind_kernel(site(node), schedule_, decider_.tuned_here()));
   }
 }

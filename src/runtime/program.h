@@ -1,6 +1,7 @@
 // A graph made ready to run on this machine: lowered, with kernels chosen and weights packed.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -19,8 +20,10 @@ namespace burnish {
 class Program {
  public:
   // `graph` has its types inferred. `threads` is at least 1. Kernel choices that were timed on
-  // another kind of machine are ignored, but stay in schedule().
-  Program(Graph graph, Schedule schedule, int threads, Isa isa = active_isa());
+  // another kind of machine are ignored, but stay in schedule(). `tick` is called as the weights
+  // are packed, and may throw.
+  Program(Graph graph, Schedule schedule, int threads, Isa isa = active_isa(),
+          const std::function<void()>& tick = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
