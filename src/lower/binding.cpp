@@ -72,7 +72,7 @@ Params Binding::params(const Workload& workload) const {
   return distance(nearest) <= kMaxDisparity ? settle(knobs, nearest.params) : settle(knobs);
 }
 
-Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here) {
+Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_here) {
   const std::vector<const Tactic*> tactics = eligible_tactics(site, schedule);
   if (tactics.empty()) return {};
   Binding binding = {tactics[0]};
@@ -89,7 +89,12 @@ Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here)
   }
   binding.packing = settle(packing_knobs(*binding.tactic, site),
                            binding.choice ? binding.choice->packing : Params());
-  binding.kernel = binding.tactic->prepare(site, binding.packing);
+  return binding;
+}
+
+Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here) {
+  Binding binding = choose_binding(site, schedule, tuned_here);
+  if (binding.tactic) binding.kernel = binding.tactic->prepare(site, binding.packing);
   return binding;
 }
 

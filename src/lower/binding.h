@@ -34,7 +34,9 @@ struct Binding {
   Params params(const Workload& workload) const;
 };
 
-// Packs the node's weights. Ignores the schedule's kernel choices unless `tuned_here`.
+// All but the kernel. Ignores the schedule's kernel choices unless `tuned_here`.
+Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_here);
+// The same with the kernel, for which it packs the node's weights.
 Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here);
 
 }  // namespace burnish

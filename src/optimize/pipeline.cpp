@@ -10,7 +10,7 @@
 #include "optimize/options.h"
 #include "optimize/words.h"
 #include "runtime/model_access.h"
-#include "tune/operator_tuner.h"
+#include "tune/tuner.h"
 
 namespace burnish {
 namespace {
@@ -81,8 +81,10 @@ void tune(Guard& guard, const Options& options, Progress& progress, Report& repo
   progress.begin(kTuneName, kTuned);
   std::optional<TuningResult> result;
   const auto apply = [&](Recipe& recipe) {
-    result = tune_operators(guard.program(), guard.test_set().timed, seconds,
-                            [&](double fraction) { progress.advance(fraction); });
+    result = tune_operators(guard.program(),
+                            {.samples = guard.test_set().timed,
+                             .seconds = seconds,
+                             .progress = [&](double fraction) { progress.advance(fraction); }});
     recipe.schedule = result->schedule;
     return static_cast<int>(result->improved.size());
   };

@@ -7,7 +7,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -21,6 +20,7 @@
 namespace burnish {
 
 enum class Stage : uint8_t { kSubgraphs, kOperators };
+constexpr Stage kStages[] = {Stage::kSubgraphs, Stage::kOperators};
 
 // The stage's folder: "graph" or "op".
 std::string_view to_string(Stage stage);
@@ -76,9 +76,9 @@ class Bank {
 
   // Touches nothing yet, and makes the folder only to save in it.
   explicit Bank(std::string folder, std::string machine = machine_key());
-  ~Bank();
 
   const std::string& folder() const { return folder_; }
+  std::string path(Stage stage) const;
   // For the user, each with its cure. None comes twice.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -89,17 +89,29 @@ class Bank {
 
   // Saves all of a stage's entries or none. Gives nothing if the bank could not be written.
   std::optional<BankChanges> save(std::span<const BankEntry> entries);
+  // For checkpoints, which are all of one stage: the last word counts, however shallow, and the
+  // disk is not waited for.
+  void overwrite(std::span<const BankEntry> entries);
   // Drops damaged entries, and those for which `drop` holds. Gives how many went, or nothing as
   // save() does.
   std::optional<int> erase_if(Stage stage, const std::function<bool(const BankEntry&)>& drop);
 
  private:
-  BankFile& file(Stage stage);
+  // A scan gives the sink each entry that it wants, and nothing for one that is damaged.
+  using Sink = std::function<void(std::optional<BankEntry>)>;
+  using Scan = std::function<void(BankFile&, const Sink&)>;
+
+  // Each opens the file afresh, so no lock is held and no stale file is kept between calls.
+  std::vector<BankEntry> read(Stage stage, const Scan& scan);
+  bool write(Stage stage, bool synced, const std::function<void(BankFile&)>& change);
+  // Moves a damaged file away, and returns what can still be read of it.
+  std::vector<BankEntry> set_aside(Stage stage);
+  void warn(std::string warning);
 
   std::string folder_;
   std::string machine_;
   std::vector<std::string> warnings_;
-  std::unique_ptr<BankFile> files_[2];
+  std::set<Stage> unreadable_;
 };
 
 }  // namespace burnish
