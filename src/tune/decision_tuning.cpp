@@ -71,7 +71,7 @@ class DecisionTuning {
         open.push_back({&dispute, std::string(*option)});
     }
     std::ranges::stable_sort(open, std::greater(),
-                             [](const Motion& motion) { return motion.dispute->footprint.size(); });
+                             [](const Motion& motion) { return motion.dispute->span; });
     Motions motions;
     Footprint taken;
     for (const Motion& motion : open) {

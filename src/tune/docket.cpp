@@ -73,6 +73,7 @@ bool Docket::review() {
       disputes_[decision.key] = open(decision, sized.decisions());
     Dispute& dispute = disputes_[decision.key];
     ++dispute.count;
+    dispute.span = footprint.size();
     dispute.footprint.merge(footprint);
   }
   for (const Node& node : lowered.nodes) {

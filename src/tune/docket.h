@@ -16,7 +16,8 @@ struct Dispute {
   std::string key;
   std::vector<std::string_view> options;
   Origin origin;
-  int count = 0;  // Of places. 0 while it is moot.
+  int count = 0;    // Of places. 0 while it is moot.
+  size_t span = 0;  // How many nodes it is about, at one of them.
   // All that is lowered together with those places.
   Footprint footprint;
 
