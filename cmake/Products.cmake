@@ -44,6 +44,8 @@ burnish_shared_library(burnish burnish ${runtime_layers} formats passes tune opt
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(burnish_cli ${cli_sources})
+# As for the report, the JSON library takes longer to optimize than it will ever run.
+set_source_files_properties(src/cli/tune_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(burnish_cli PRIVATE src)
 target_link_libraries(burnish_cli PRIVATE burnish_layer_optimize)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)

@@ -22,6 +22,7 @@ ninja -C build/examples
 
 cd "$scratch"
 unset PYTHONPATH
+export TUNE_BANK_PATH=$scratch/bank BURNISH_LOCK_DIR=$scratch/locks
 "$root/.venv/bin/python" -m venv clean
 clean/bin/pip install --quiet --constraint "$root/requirements/demo.txt" ./*.whl
 clean/bin/burnish optimize net.onnx -o net.burnish --budget 1

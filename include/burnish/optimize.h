@@ -17,6 +17,7 @@
 #include "burnish/export.h"
 #include "burnish/model.h"
 #include "burnish/report.h"
+#include "burnish/shapes.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
@@ -70,8 +71,14 @@ BURNISH_API std::vector<Sample> read_samples(const std::string& path);
 // and ends at 100. Whatever the callback throws stops the job and reaches the caller.
 using ProgressCallback = std::function<void(int percent, std::string_view phase)>;
 
+enum class Notice : uint8_t { kNote, kWarning };
+
+// Called on the calling thread with what the user should hear before the job ends: whom it is
+// waiting for, say, or that memory may run short. A report repeats the warnings.
+using NoticeCallback = std::function<void(Notice kind, std::string_view message)>;
+
 struct Options {
-  static constexpr double kDefaultBudget = 20;
+  static constexpr double kDefaultBudget = 30;
 
   Level level = Level::kLossless;
   Device device = Device::kCpu;
@@ -80,17 +87,23 @@ struct Options {
   std::vector<std::string> outputs;
   // Generated when empty. Shapes may differ between samples.
   std::vector<Sample> test_data;
+  // The shapes to tune for. Data is generated for those that test_data lacks. Empty means the
+  // shapes of the test data.
+  std::vector<InputShapes> shapes;
   // The relative L2 error allowed in each output. The level decides the default.
   std::optional<double> max_error;
-  // Seconds for timing steps and tuning operators. 0 times only the result against the baseline.
+  // Seconds for timing steps and for tuning. With 0, the bank is applied, and only the result is
+  // timed, against the baseline.
   double budget = kDefaultBudget;
   // 0 means the count that an offline source records, or else every usable core.
   int threads = 0;
-  // The folder for tuning results that outlive a job. Nothing is stored there yet.
+  // The folder for tuning results that outlive a job. Empty means TUNE_BANK_PATH, or else
+  // burnish/bank in the user's cache folder.
   std::string bank;
   // Names from step_names().
   std::vector<std::string> disabled_passes;
   ProgressCallback progress;
+  NoticeCallback notice;
 };
 
 // The passes and lowering steps, in the order in which they run.
@@ -102,11 +115,12 @@ struct Optimized {
 };
 
 // Rewrites and tunes a model, checking each step against the unoptimized graph and undoing any that
-// is wrong or slower. The result does not depend on the source staying as it is.
+// is wrong or slower. The result does not depend on the source staying as it is. With a budget, it
+// first waits for any other job that is tuning on the same cores.
 BURNISH_API Optimized optimize(const Source& source, const Options& options = {});
 
-// Applies the passes and times nothing. Given test data, it undoes a pass that changes the answers;
-// without, it runs nothing. An offline source keeps its graph and its tuning.
+// Applies the passes and what the bank knows, and times nothing. Given test data, it undoes a step
+// that changes the answers; without, it runs nothing. An offline source keeps its graph and tuning.
 BURNISH_API Model convert(const Source& source, const Options& options = {});
 
 // Describes a model, even one that Burnish cannot run.

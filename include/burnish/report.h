@@ -31,17 +31,7 @@ enum class StepStatus : uint8_t {
 
 BURNISH_API std::string_view to_string(StepStatus status);
 
-// A pass, a lowering step, or operator tuning.
-struct StepReport {
-  std::string name;
-  std::string summary;  // What such a step does.
-  StepStatus status = StepStatus::kSkipped;
-  std::string why;
-  int changes = 0;  // That it made, whether or not they were kept.
-  std::optional<Timing> timing;
-};
-
-// An operator for which tuning found something faster than the default, at one set of shapes.
+// An operator or subgraph for which tuning beat the default, at one set of shapes.
 struct OperatorReport {
   std::string name;
   std::string op;
@@ -50,6 +40,27 @@ struct OperatorReport {
   int count = 1;  // How many nodes do this same work.
   double before_ms = 0;
   double after_ms = 0;
+  std::string bank;  // "add" or "update" if this job found it, and "hit" if the bank had it.
+};
+
+// How many workloads a stage of tuning added to the bank, searched further, and took as they were.
+struct BankUse {
+  int added = 0;
+  int updated = 0;
+  int hits = 0;
+};
+
+// A pass, a lowering step, or a stage of tuning.
+struct StepReport {
+  std::string name;
+  std::string summary;  // What such a step does.
+  StepStatus status = StepStatus::kSkipped;
+  std::string why;
+  int changes = 0;  // That it made, whether or not they were kept.
+  std::optional<Timing> timing;
+  // These two are for tuning.
+  std::optional<BankUse> bank;
+  std::vector<OperatorReport> operators;
 };
 
 // The whole model, at one set of input shapes.
@@ -137,7 +148,6 @@ struct UserConfig {
 
 struct Report {
   std::vector<StepReport> optimizations;
-  std::vector<OperatorReport> tuned_operators;
   // From the imported graph on default kernels to the result, as the mean over `shapes`.
   Timing overall;
   std::vector<ShapeReport> shapes;

@@ -21,6 +21,10 @@ auto run_job(const Job& job, const Source& source, Options options, nb::handle p
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     progress(percent, to_str(phase));
   };
+  options.notice = [progress](Notice kind, std::string_view message) {
+    const nb::gil_scoped_acquire gil;
+    progress.attr(kind == Notice::kNote ? "note" : "warn")(to_str(message));
+  };
   const nb::gil_scoped_release released;
   return job(source, options);
 }
@@ -41,6 +45,13 @@ void bind_arguments(nb::module_& module) {
       "read_samples", [](const nb::bytes& path) { return read_samples(from_bytes(path)); },
       WithoutGil());
 
+  const nb::class_<InputShapes> input_shapes(module, "InputShapes");
+  module.def("parse_tensor_info", [](const nb::bytes& text) {
+    return parse_tensor_info({text.c_str(), text.size()});
+  });
+  module.def("read_tensor_info",
+             [](const nb::bytes& path) { return read_tensor_info(from_bytes(path)); });
+
   nb::class_<Options>(module, "Options")
       .def(nb::new_([](std::string_view level, std::string_view device, const nb::bytes& bank) {
         return Options{
@@ -49,6 +60,7 @@ void bind_arguments(nb::module_& module) {
       .def_rw("inputs", &Options::inputs)
       .def_rw("outputs", &Options::outputs)
       .def_rw("test_data", &Options::test_data)
+      .def_rw("shapes", &Options::shapes)
       .def_rw("max_error", &Options::max_error)
       .def_rw("budget", &Options::budget)
       .def_rw("threads", &Options::threads)

@@ -1,8 +1,9 @@
-from collections.abc import Callable
 from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
+
+from burnish._progress import Progress
 
 __version__: str
 
@@ -50,10 +51,14 @@ class Sample:
     def __init__(self, tensors: list[Tensor], names: list[str], /) -> None: ...
 
 @final
+class InputShapes: ...
+
+@final
 class Options:
     inputs: list[str]
     outputs: list[str]
     test_data: list[Sample]
+    shapes: list[InputShapes]
     max_error: float | None
     budget: float
     threads: int
@@ -74,11 +79,9 @@ class Report:
     def warnings(self) -> list[str]: ...
 
 def read_samples(path: bytes, /) -> list[Sample]: ...
-def optimize(
-    source: Source, options: Options, progress: Callable[[int, str], object], /
-) -> tuple[Model, Report]: ...
-def convert(
-    source: Source, options: Options, progress: Callable[[int, str], object], /
-) -> Model: ...
+def parse_tensor_info(text: bytes, /) -> list[InputShapes]: ...
+def read_tensor_info(path: bytes, /) -> list[InputShapes]: ...
+def optimize(source: Source, options: Options, progress: Progress, /) -> tuple[Model, Report]: ...
+def convert(source: Source, options: Options, progress: Progress, /) -> Model: ...
 def inspect(source: Source, /) -> ModelInfo: ...
 def peak_gflops(threads: int) -> float: ...

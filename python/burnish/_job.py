@@ -29,7 +29,6 @@ _UNSUPPORTED = {
     "max_drop": "set the error budget with max_error",
     "signature": "export the SavedModel to ONNX",
     "tags": "export the SavedModel to ONNX",
-    "tensor_info": "pass test_data with the shapes to tune for",
     "weights": "convert the Caffe model to ONNX",
 }
 
@@ -73,6 +72,8 @@ def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
     options.outputs = as_names(arguments["outputs"], "outputs")
     if arguments["test_data"] is not None:
         options.test_data = _to_samples(arguments["test_data"])
+    if arguments["tensor_info"] is not None:
+        options.shapes = _to_shapes(arguments["tensor_info"])
     for name in ("max_error", "budget"):
         if arguments[name] is not None:
             setattr(options, name, as_number(arguments[name], name))
@@ -87,6 +88,14 @@ def _serialize(model: Message) -> bytes:
             f"the ModelProto cannot be serialized ({error}); if it is over 2 GB, "
             "save it with external data and pass the path"
         ) from error
+
+
+def _to_shapes(info: object) -> list[_core.InputShapes]:
+    # Unlike Path.is_file, this answers for a text that is too long to be a name.
+    names_a_file = isinstance(info, str) and os.path.isfile(info)  # noqa: PTH113
+    if names_a_file or isinstance(info, os.PathLike):
+        return _core.read_tensor_info(as_path(info, "tensor_info"))
+    return _core.parse_tensor_info(as_text(info, "tensor_info").encode(errors="replace"))
 
 
 def _to_samples(data: object) -> list[_core.Sample]:

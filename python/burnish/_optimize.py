@@ -29,7 +29,7 @@ def optimize(
     max_drop: float | None = None,
     signature: str | None = None,
     tags: Names | None = None,
-    tensor_info: str | None = None,
+    tensor_info: PathLike | None = None,
     weights: PathLike | None = None,
     budget: float | None = None,
     threads: int | None = None,
@@ -48,9 +48,11 @@ def optimize(
         test_data: A list of samples, each a dict by name, a tuple or one array; or the path of a
             file or folder of samples. Generated when absent.
         max_error: The relative L2 error allowed in each output.
+        tensor_info: The shapes to tune for, as Tensor Information or the path of a file of it.
         budget: Seconds of tuning. 0 times no candidates.
         threads: The threads to tune for and run on. Defaults to every usable core.
-        bank: The folder for tuning results that outlive a job. Nothing is stored there yet.
+        bank: The folder for tuning results that outlive a job. Defaults to `TUNE_BANK_PATH`, or
+            else to `burnish/bank` in the user's cache folder.
         progress: Whether to show progress on `sys.stderr`, or a `callback(percent, phase)`.
             Whatever the callback raises stops the job.
         disable_passes: The names of steps to leave out, as the report gives them.
@@ -81,7 +83,7 @@ def convert(
     max_drop: float | None = None,
     signature: str | None = None,
     tags: Names | None = None,
-    tensor_info: str | None = None,
+    tensor_info: PathLike | None = None,
     weights: PathLike | None = None,
     budget: float | None = None,
     threads: int | None = None,
@@ -90,15 +92,15 @@ def convert(
     *,
     disable_passes: Names | None = None,
 ) -> Model:
-    """Applies the passes of `optimize`, whose arguments it takes, without timing anything.
+    """Applies the passes and what the bank knows, without timing anything.
 
-    It needs no data. An offline model keeps its tuning.
+    It takes the arguments of `optimize`, and needs no data. An offline model keeps its tuning.
     """
     arguments = dict(locals())
     spec = to_spec(arguments)
     with Progress(progress) as callback:
         model = _core.convert(to_source(source), to_options(arguments, spec), callback)
-    warn_caller(model.warnings)
+    warn_caller([*callback.warnings, *model.warnings])
     return Model(model)
 
 

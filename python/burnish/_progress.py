@@ -17,6 +17,7 @@ class Progress:
         self._wanted = wanted
         self._last = (-1, "")
         self._drawn = False
+        self.warnings: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -34,6 +35,16 @@ class Progress:
             self._wanted(percent, phase)
         elif self._wanted and sys.stderr:
             self._show(percent, phase)
+
+    def note(self, message: str) -> None:
+        """Shows what cannot wait for the job's end, such as whom it is waiting for."""
+        if self._wanted and sys.stderr:
+            print(
+                f"{_CLEAR_LINE if self._drawn else ''}note: {message}", file=sys.stderr, flush=True
+            )
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
 
     def _show(self, percent: int, phase: str) -> None:
         if sys.stderr.isatty():

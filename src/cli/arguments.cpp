@@ -5,24 +5,10 @@
 
 #include "base/format.h"
 #include "burnish/version.h"
-#include "lower/schedule.h"
-#include "optimize/options.h"
-#include "optimize/words.h"
+#include "cli/interpret.h"
 
 namespace burnish::cli {
 namespace {
-
-constexpr int kMaxLoop = 10'000'000;
-
-// What needs a second look before it goes into Arguments.
-struct Words {
-  std::optional<std::string> model_flag;
-  std::string level = "lossless";
-  std::string device = "cpu";
-  std::string layout = "auto";
-  std::string output_format = "NPY";
-  std::vector<std::string> reports;
-};
 
 // One value for each use of the flag, or the list would swallow MODEL.
 CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
@@ -37,6 +23,33 @@ CLI::App& add_command(CLI::App& app, Command which, const std::string& name,
   command.add_option("MODEL", arguments.model, "An ONNX file or an offline model")->type_name("");
   command.add_option("--model", words.model_flag, "The same as MODEL")->type_name("FILE");
   return command;
+}
+
+void add_bank_flag(CLI::App& command, Options& options) {
+  command
+      .add_option("--bank", options.bank,
+                  "The folder of tuning results; else TUNE_BANK_PATH, else in the user's cache")
+      ->type_name("DIR");
+}
+
+void add_shape_flags(CLI::App& command, Words& words) {
+  CLI::Option* tensor_info =
+      command
+          .add_option("--tensor-info,--tensor_info", words.tensor_info,
+                      "Input shapes, as 'ids:int64(1*4,1*384)' or a file of such lines")
+          ->type_name("TEXT|FILE");
+  const auto add = [&](const char* flag, std::optional<std::string>& value, const char* help) {
+    command.add_option(flag, value, help)->type_name("TEXT")->excludes(tensor_info);
+  };
+  AtcShapes& shapes = words.atc_shapes;
+  add("--input_shape,--input-shape", shapes.input_shape,
+      "Input shapes, as 'a:1,3,224,224;b:1,4'; -1 is open and 1~8 a range");
+  add("--dynamic_batch_size,--dynamic-batch-size", shapes.dynamic_batch_size,
+      "Batch sizes for the -1s, as '1,2,4'");
+  add("--dynamic_image_size,--dynamic-image-size", shapes.dynamic_image_size,
+      "Heights and widths for the -1s, as '224,224;448,448'");
+  add("--dynamic_dims,--dynamic-dims", shapes.dynamic_dims,
+      "Groups of sizes that fill the -1s in order, as '1,128;8,256'");
 }
 
 void add_model_flags(CLI::App& command, Options& options, Words& words) {
@@ -61,14 +74,11 @@ void add_model_flags(CLI::App& command, Options& options, Words& words) {
   command.add_option("--layout", words.layout, "auto (default), or plain to keep the source's")
       ->type_name("NAME");
   command.add_option("--threads", options.threads, "The most threads to use")->type_name("N");
-  command.add_option("--bank", options.bank, "For tuning results; nothing is stored there yet")
-      ->type_name("DIR");
+  add_bank_flag(command, options);
+  add_shape_flags(command, words);
 }
 
 void add_job_flags(CLI::App& command, Arguments& arguments, Words& words) {
-  command
-      .add_option("-o,--output", arguments.output, "The offline model; <model>.burnish if absent")
-      ->type_name("FILE");
   command
       .add_option("--test-data,--test_data", arguments.test_data,
                   "A .npz or .npy sample, or a folder of them")
@@ -81,6 +91,66 @@ void add_job_flags(CLI::App& command, Arguments& arguments, Words& words) {
   command.add_flag_callback(
       "--no-progress,--no_progress", [&arguments] { arguments.progress = false; },
       "Show no progress");
+}
+
+void add_tuning_flags(CLI::App& command, Arguments& arguments, Words& words) {
+  add_list(command, "--report", words.reports, "Write the report to a .json or .html file")
+      ->type_name("FILE");
+  command
+      .add_option("--budget", arguments.budget,
+                  cat("Seconds for timing and tuning (default {:g})", Options::kDefaultBudget))
+      ->type_name("SECONDS");
+  command.add_flag("--resume,--reload", arguments.resume,
+                   "Go on with the job that was interrupted in this folder");
+  add_job_flags(command, arguments, words);
+}
+
+// After add_job_flags. `fallback` is the name of the output if none is given.
+void add_atc_flags(CLI::App& command, Arguments& arguments, Words& words,
+                   const std::string& fallback) {
+  CLI::Option* output =
+      command.add_option("-o", arguments.output, cat("The offline model; {} if absent", fallback))
+          ->type_name("FILE");
+  command
+      .add_option("--output", words.output_stem, "The same, with .burnish added if it is missing")
+      ->type_name("NAME")
+      ->excludes(output);
+  command
+      .add_option("--framework", words.framework,
+                  "5 (ONNX); 0 (Caffe) and 3 (TensorFlow) are not supported yet")
+      ->type_name("N");
+  command.add_option("--weight", words.weights, "Caffe's weights; not supported yet")
+      ->type_name("FILE");
+  command.add_option("--out_nodes,--out-nodes", words.out_nodes, "As --outputs, but 'n:0;m:1'")
+      ->type_name("TEXT")
+      ->excludes("--outputs");
+}
+
+void add_bank_commands(CLI::App& app, Arguments& arguments) {
+  CLI::App& bank = *app.add_subcommand("bank", "Look after banks of tuning results");
+  bank.require_subcommand(1);
+  const auto add = [&](BankAction action, const char* name, const char* help) -> CLI::App& {
+    CLI::App& command = *bank.add_subcommand(name, help);
+    command.callback([&arguments, action] {
+      arguments.command = Command::kBank;
+      arguments.bank.action = action;
+    });
+    add_bank_flag(command, arguments.options);
+    return command;
+  };
+  add(BankAction::kList, "list", "Count the results for each stage and kind of machine")
+      .add_flag("--entries", arguments.bank.entries, "Show every result");
+  add(BankAction::kMerge, "merge", "Add the results of other banks")
+      .add_option("SOURCE", arguments.bank.sources, "The folders of the other banks")
+      ->type_name("")
+      ->required();
+  CLI::App& prune = add(BankAction::kPrune, "prune", "Remove damaged and outdated results");
+  prune.add_flag("--other-machines,--other_machines", arguments.bank.other_machines,
+                 "Also those of other kinds of machine");
+  prune
+      .add_option("--older-than,--older_than", arguments.bank.older_than_days,
+                  "Also those saved longer ago")
+      ->type_name("DAYS");
 }
 
 void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
@@ -100,67 +170,29 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
     return add_command(app, which, name, help, arguments, words);
   };
   CLI::App& optimize = add(Command::kOptimize, "optimize", "Rewrite, tune and check a model");
-  add_list(optimize, "--report", words.reports, "Write the report to a .json or .html file")
-      ->type_name("FILE");
   optimize
-      .add_option("--budget", arguments.options.budget,
-                  cat("Seconds for timing and tuning (default {:g})", Options::kDefaultBudget))
-      ->type_name("SECONDS");
-  add_job_flags(optimize, arguments, words);
+      .add_option("-o,--output", arguments.output, "The offline model; <model>.burnish if absent")
+      ->type_name("FILE");
+  add_tuning_flags(optimize, arguments, words);
 
-  add_job_flags(add(Command::kConvert, "convert", "Make an offline model, timing nothing"),
-                arguments, words);
+  CLI::App& tune = add(Command::kTune, "tune", "Run one stage of tuning");
+  tune.add_option("--job_type,--job-type", words.job_type, "1 for subgraphs, 2 for operators")
+      ->type_name("N")
+      ->required();
+  add_tuning_flags(tune, arguments, words);
+  add_atc_flags(tune, arguments, words, "<model>_<timestamp>_tune.burnish");
+
+  CLI::App& convert = add(Command::kConvert, "convert", "Build from the bank, timing nothing");
+  add_job_flags(convert, arguments, words);
+  add_atc_flags(convert, arguments, words, "<model>.burnish");
+
   add_run_flags(add(Command::kRun, "run", "Run a model and time it"), arguments, words);
 
   CLI::App& inspect = add(Command::kInspect, "inspect", "Describe a model, and all it lacks here");
   inspect.add_flag("--graph", arguments.graph, "Print the graph as text")
       ->excludes(inspect.add_flag("--json", arguments.json, "Print JSON"));
-}
 
-ReportFile report_file(const std::string& path) {
-  const std::string lower = lowercase(path);
-  if (lower.ends_with(".json")) return {path, ReportFormat::kJson};
-  if (lower.ends_with(".html") || lower.ends_with(".htm")) return {path, ReportFormat::kHtml};
-  throw UsageError(cat("--report {}: the name must end in .json or .html", path));
-}
-
-OutputFormat output_format(const std::string& name) {
-  const std::string lower = lowercase(name);
-  if (lower == "npy") return OutputFormat::kNpy;
-  if (lower == "bin") return OutputFormat::kBin;
-  if (lower == "txt") return OutputFormat::kTxt;
-  throw UsageError(cat("'{}' is not an output format; use NPY, BIN or TXT", name));
-}
-
-void interpret_options(const Words& words, Options& options) {
-  if (lowercase(words.layout) == "plain") {
-    options.disabled_passes.emplace_back(kPropagateLayouts.name);
-  } else if (lowercase(words.layout) != "auto") {
-    throw UsageError(cat("'{}' is not a layout; use auto or plain", words.layout));
-  }
-  try {
-    options.level = parse_level(words.level);
-    options.device = parse_device(words.device);
-    check_options(options);
-  } catch (const UnsupportedError&) {
-    throw;  // Well said, though it cannot be done.
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
-
-void interpret(const Words& words, Arguments& arguments) {
-  if (words.model_flag) {
-    if (!arguments.model.empty()) throw UsageError("give the model once, as MODEL or as --model");
-    arguments.model = *words.model_flag;
-  }
-  if (arguments.model.empty()) throw UsageError("no model is given; name an ONNX or .burnish file");
-  if (arguments.loop < 1 || arguments.loop > kMaxLoop) {
-    throw UsageError(cat("--loop is {}; give a number from 1 to {}", arguments.loop, kMaxLoop));
-  }
-  for (const std::string& path : words.reports) arguments.reports.push_back(report_file(path));
-  arguments.output_format = output_format(words.output_format);
-  interpret_options(words, arguments.options);
+  add_bank_commands(app, arguments);
 }
 
 }  // namespace
@@ -181,7 +213,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     throw UsageError(error.what());
   }
   if (app.get_subcommands().empty()) {
-    throw UsageError("no command is given; use optimize, convert, run or inspect");
+    throw UsageError("no command is given; use optimize, tune, convert, run, inspect or bank");
   }
   interpret(words, arguments);
   return arguments;

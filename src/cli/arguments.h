@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "burnish/optimize.h"
+#include "optimize/stages.h"
 
 namespace burnish::cli {
 
-enum class Command : uint8_t { kOptimize, kConvert, kRun, kInspect };
+enum class Command : uint8_t { kOptimize, kTune, kConvert, kRun, kInspect, kBank };
 enum class OutputFormat : uint8_t { kNpy, kBin, kTxt };
 enum class ReportFormat : uint8_t { kJson, kHtml };
 
@@ -19,16 +20,31 @@ struct ReportFile {
   ReportFormat format;
 };
 
+enum class BankAction : uint8_t { kList, kMerge, kPrune };
+
+struct BankArguments {
+  BankAction action = BankAction::kList;
+  bool entries = false;
+  std::vector<std::string> sources;
+  bool other_machines = false;
+  std::optional<double> older_than_days;
+};
+
 struct Arguments {
   Command command = Command::kOptimize;
   std::string model;
-  // A file for optimize and convert, a folder for run.
+  // A file for optimize, tune and convert, a folder for run.
   std::optional<std::string> output;
-  // All but the test data and the progress callback.
+  // All but the test data and the callbacks.
   Options options;
   std::optional<std::string> test_data;
   bool progress = true;
   std::vector<ReportFile> reports;
+
+  // For optimize and tune.
+  Stages stages = Stages::kBoth;
+  bool resume = false;
+  std::optional<double> budget;  // If it is given, since a resumed job has its own default.
 
   // For run.
   std::vector<std::string> input_files;
@@ -38,6 +54,8 @@ struct Arguments {
   // For inspect.
   bool json = false;
   bool graph = false;
+
+  BankArguments bank;
 };
 
 // The command line makes no sense, whatever the files hold.

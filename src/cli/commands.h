@@ -6,8 +6,10 @@
 namespace burnish::cli {
 
 void optimize_command(const Arguments& arguments);
+void tune_command(const Arguments& arguments);
 void convert_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
+void bank_command(const Arguments& arguments);
 
 }  // namespace burnish::cli

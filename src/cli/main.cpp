@@ -1,4 +1,5 @@
 // The `burnish` command. docs/command-line.md is its manual.
+#include <csignal>
 #include <new>
 
 #include "base/format.h"
@@ -15,17 +16,23 @@ void dispatch(const Arguments& arguments) {
   switch (arguments.command) {
     case Command::kOptimize:
       return optimize_command(arguments);
+    case Command::kTune:
+      return tune_command(arguments);
     case Command::kConvert:
       return convert_command(arguments);
     case Command::kRun:
       return run_command(arguments);
     case Command::kInspect:
       return inspect_command(arguments);
+    case Command::kBank:
+      return bank_command(arguments);
   }
 }
 
 int run(int argc, const char* const* argv) {
   exit_on_interrupt();
+  // A file that outgrows the limit is then an error like a full disk, rather than a sudden death.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     if (const std::optional<Arguments> arguments = parse_arguments(argc, argv))
       dispatch(*arguments);

@@ -1,73 +1,165 @@
-// `burnish optimize` and `burnish convert`: the commands that write an offline model.
+// `burnish optimize`, `tune` and `convert`: the commands that write an offline model.
+#include <unistd.h>
+
 #include <filesystem>
+#include <utility>
 
 #include "base/format.h"
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/terminal.h"
+#include "cli/tune_result.h"
+#include "optimize/needs.h"
+#include "optimize/pipeline.h"
 #include "optimize/samples.h"
-#include "optimize/source.h"
 #include "optimize/words.h"
 
 namespace burnish::cli {
 namespace {
 
-std::string model_path(const Arguments& arguments) {
-  return arguments.output.value_or(std::filesystem::path(arguments.model).stem().string() +
-                                   ".burnish");
-}
+constexpr const char* kWorkspace = "burnish_workspace";
 
-void check_destinations(const Arguments& arguments) {
-  Destinations destinations;
-  destinations.protect({arguments.model}, "the source model");
-  // Only the model can tell where its weights are. Opening it copies none of them.
-  destinations.protect(open_source(arguments.model, arguments.options).info.files,
-                       "the source model's external data");
-  if (arguments.test_data)
-    destinations.protect(sample_files(*arguments.test_data), "the test data");
-  destinations.claim(model_path(arguments), "the offline model");
-  for (const ReportFile& report : arguments.reports) destinations.claim(report.path, "a report");
-}
-
-// Calls optimize() or convert().
-template <class Result>
-Result run_job(const Arguments& arguments, Result (*job)(const Source&, const Options&)) {
-  check_destinations(arguments);
-  Options options = arguments.options;
-  if (arguments.test_data) options.test_data = read_samples(*arguments.test_data);
-  ProgressDisplay display;
-  if (arguments.progress) {
-    options.progress = [&](int percent, std::string_view phase) { display.show(percent, phase); };
-  }
-  return job(arguments.model, options);
+std::string name_of(const Arguments& arguments) {
+  return std::filesystem::path(arguments.model).stem();
 }
 
 std::string wrote(const std::string& path) { return cat("Wrote {}\n", visible(path)); }
 
-std::string save_model(const Model& model, const Arguments& arguments) {
-  for (const std::string& warning : model.warnings()) complain("warning", warning);
-  const std::string path = model_path(arguments);
-  model.save(path);
-  return wrote(path);
+// A command from the check of its paths to the writing of its files.
+class Job {
+ public:
+  // `suffix` follows the model's name in the default output path.
+  Job(const Arguments& arguments, const std::string& suffix)
+      : arguments_(arguments),
+        output_(arguments.output.value_or(name_of(arguments) + suffix)),
+        source_(open_source(arguments.model, arguments.options)),
+        options_(arguments.options) {
+    check_destinations();
+    if (arguments.test_data) options_.test_data = read_samples(*arguments.test_data);
+    options_.notice = show_notice;
+  }
+
+  Model convert() {
+    ProgressDisplay display;
+    Progress progress = show_on(display);
+    return run_conversion(std::move(source_), options_, progress);
+  }
+
+  Optimized optimize() {
+    ProgressDisplay display;
+    Progress progress = show_on(display);
+    open_workspace(progress);
+    try {
+      const Route route = {arguments_.stages, workspace_.get()};
+      return run_pipeline(std::move(source_), options_, route, progress);
+    } catch (const std::exception&) {
+      if (workspace_ && workspace_->spent() == 0 && !arguments_.resume) workspace_->remove();
+      throw;
+    }
+  }
+
+  // These return a line for each file.
+  std::string save(const Model& model) const {
+    for (const std::string& warning : model.warnings()) complain("warning", warning);
+    model.save(output_);
+    return wrote(output_);
+  }
+
+  std::string save(const Optimized& result) const {
+    std::string written = save(result.model);
+    for (const ReportFile& file : arguments_.reports) {
+      const bool is_json = file.format == ReportFormat::kJson;
+      write_file(file.path, is_json ? result.report.to_json() : result.report.to_html());
+      written += wrote(file.path);
+    }
+    if (workspace_) workspace_->finish();
+    offer_to_resume(false);
+    return written;
+  }
+
+ private:
+  void check_destinations() const {
+    Destinations destinations;
+    destinations.protect({arguments_.model}, "the source model");
+    destinations.protect(source_.info.files, "the source model's external data");
+    if (arguments_.test_data) {
+      destinations.protect(sample_files(*arguments_.test_data), "the test data");
+    }
+    destinations.claim(output_, "the offline model");
+    for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
+    check_disk(output_, weight_bytes(source_.recipe.graph));
+  }
+
+  Progress show_on(ProgressDisplay& display) const {
+    Options options = {.notice = options_.notice};
+    if (arguments_.progress) {
+      options.progress = [&](int percent, std::string_view phase) { display.show(percent, phase); };
+    }
+    return Progress(options);
+  }
+
+  void open_workspace(Progress& progress) {
+    if (arguments_.resume) {
+      workspace_ = Workspace::resume(kWorkspace, source_.info, arguments_.stages);
+      options_.budget = arguments_.budget.value_or(workspace_->budget());
+      progress.tell(cat("resuming, with {:.1f} s of the {:g} s budget spent", workspace_->spent(),
+                        options_.budget));
+    } else if (options_.budget > 0) {
+      workspace_ =
+          Workspace::start(kWorkspace, source_.info, arguments_.stages, options_.budget, progress);
+    }
+    offer_to_resume(workspace_ != nullptr);
+  }
+
+  const Arguments& arguments_;
+  std::string output_;
+  OpenedSource source_;
+  Options options_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+// The model matters more, so a working folder that cannot be written is only worth a warning.
+std::string write_result_file(const Report& report, const std::string& name,
+                              const std::string& time) {
+  const std::string id = cat("{}_{}", time, getpid());
+  const std::string path = cat("burnish_result_opat_{}.json", id);
+  try {
+    write_file(path, result_json(report, report.optimizations.back(), name, id));
+    return wrote(path);
+  } catch (const Error& error) {
+    complain("warning", error.what());
+    return "";
+  }
 }
 
 }  // namespace
 
 void optimize_command(const Arguments& arguments) {
-  const auto [model, report] = run_job(arguments, optimize);
+  Job job(arguments, ".burnish");
+  const Optimized result = job.optimize();
   const DeferInterrupt defer;
-  std::string written = save_model(model, arguments);
-  for (const ReportFile& file : arguments.reports) {
-    write_file(file.path, file.format == ReportFormat::kJson ? report.to_json() : report.to_html());
-    written += wrote(file.path);
-  }
-  print(report.to_text(wants_color()) + "\n" + written);
+  print(result.report.to_text(wants_color()) + "\n" + job.save(result));
+}
+
+void tune_command(const Arguments& arguments) {
+  const std::string time = timestamp();
+  Job job(arguments, cat("_{}_tune.burnish", time));
+  const Optimized result = job.optimize();
+  const DeferInterrupt defer;
+  std::string text = result.report.to_text(wants_color()) + "\n" + job.save(result);
+
+  // The last two steps are subgraph tuning and operator tuning.
+  const bool operators = arguments.stages == Stages::kOperators;
+  const StepReport& step = result.report.optimizations.rbegin()[operators ? 0 : 1];
+  if (operators) text += write_result_file(result.report, name_of(arguments), time);
+  print(text + closing_lines(step, name_of(arguments)));
 }
 
 void convert_command(const Arguments& arguments) {
-  const Model model = run_job(arguments, convert);
+  Job job(arguments, ".burnish");
+  const Model model = job.convert();
   const DeferInterrupt defer;
-  print(save_model(model, arguments));
+  print(job.save(model));
 }
 
 }  // namespace burnish::cli

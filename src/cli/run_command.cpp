@@ -21,7 +21,8 @@ namespace {
 
 // An offline model is run as a deployment would run it, unless the flags ask to change it.
 Model open_model(const Arguments& arguments) {
-  const Options& options = arguments.options;
+  Options options = arguments.options;
+  options.notice = show_notice;
   const bool as_it_is =
       options.inputs.empty() && options.outputs.empty() && options.disabled_passes.empty();
   if (as_it_is && is_offline_file(arguments.model)) {
@@ -30,8 +31,10 @@ Model open_model(const Arguments& arguments) {
   return convert(arguments.model, options);
 }
 
-Tensors generate_inputs(Session& session) {
-  const GeneratedData data = generate_data(session, 1);
+// At the first of the stated shapes, if there are any.
+Tensors generate_inputs(Session& session, const Options& options) {
+  const std::vector<TuningPoint> points = tuning_points(session.program().graph(), options.shapes);
+  const GeneratedData data = generate_data(session, 1, points.empty() ? TuningPoint() : points[0]);
   if (!data.warning.empty()) complain("warning", data.warning);
   complain("note", cat("running on generated data: {}",
                        describe_inputs(session.program().graph(), data.samples[0])));
@@ -81,8 +84,8 @@ void run_command(const Arguments& arguments) {
   const Graph& graph = session.program().graph();
 
   const std::vector<InputFile> files = parse_input_files(graph, arguments.input_files);
-  const Tensors inputs =
-      arguments.input_files.empty() ? generate_inputs(session) : read_inputs(graph, files);
+  const Tensors inputs = arguments.input_files.empty() ? generate_inputs(session, arguments.options)
+                                                       : read_inputs(graph, files);
   // The first run checks the shapes and makes the plan, so it is not timed.
   Tensors outputs;
   for (const Tensor& output : session.run(inputs)) outputs.push_back(output.clone());

@@ -22,6 +22,7 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 
 std::atomic<bool> deferring = false;
 std::atomic<bool> interrupted = false;
+std::atomic<bool> resumable = false;
 std::atomic<bool> bar_is_shown = false;
 
 bool is_terminal(int descriptor) {
@@ -41,7 +42,7 @@ void clear_bar() {
 void exit_if_interrupted() {
   if (!interrupted || deferring) return;
   clear_bar();
-  tell("Interrupted.\n");
+  tell(resumable ? "Interrupted. To go on, repeat the command with --resume.\n" : "Interrupted.\n");
   _exit(kInterrupted);
 }
 
@@ -54,7 +55,12 @@ void print(std::string_view text) {
 }
 
 void complain(std::string_view label, std::string_view message) {
+  clear_bar();
   tell(cat("{}: {}\n", label, visible_lines(message)));
+}
+
+void show_notice(Notice kind, std::string_view message) {
+  complain(kind == Notice::kNote ? "note" : "warning", message);
 }
 
 bool wants_color() {
@@ -85,6 +91,8 @@ void exit_on_interrupt() {
   };
   sigaction(SIGINT, &action, nullptr);
 }
+
+void offer_to_resume(bool offer) { resumable = offer; }
 
 DeferInterrupt::DeferInterrupt() { deferring = true; }
 

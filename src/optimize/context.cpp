@@ -8,6 +8,7 @@
 #include "burnish/version.h"
 #include "optimize/source.h"
 #include "optimize/words.h"
+#include "tune/bank.h"
 
 namespace burnish {
 namespace {
@@ -46,7 +47,7 @@ void describe_job(Report& report, const Options& options, const Program& result)
                    .inputs = options.inputs,
                    .outputs = options.outputs,
                    .disabled_passes = options.disabled_passes,
-                   .bank = options.bank,
+                   .bank = Bank::locate(options.bank),
                    .max_error = report.accuracy.budget,
                    .budget = options.budget,
                    .threads = result.threads()};

@@ -51,6 +51,7 @@ struct Input {
   DType dtype;
   Dims dims;
   InputUse use;
+  Shape stated;  // Empty, or a size for each axis, which may be open.
   Fill fill = Fill::kFloats;
 };
 
@@ -65,15 +66,19 @@ Fill choose_fill(const Input& input, const std::vector<Input>& all) {
   return size_of(input.dtype) == 1 ? Fill::kBytes : Fill::kCounts;
 }
 
-std::vector<Input> study_inputs(const Graph& graph) {
+std::vector<Input> study_inputs(const Graph& graph, const StatedShapes& shapes) {
   std::vector<Input> inputs;
   for (const ValueId id : graph.inputs) {
     const Value& value = graph[id];
-    if (!value.type.shape) {
-      fail("no data can be generated for input '{}', whose rank is unknown; {}", value.name,
-           kAskForData);
+    const std::optional<Shape> stated = shapes.empty() ? std::nullopt : shapes[inputs.size()];
+    if (!value.type.shape && !stated) {
+      fail("no data can be generated for input '{}', whose rank is unknown; state its shape, or {}",
+           value.name, kAskForData);
     }
-    inputs.push_back({value.name, value.type.dtype, *value.type.shape, find_use(graph, id)});
+    Dims dims = value.type.shape.value_or(Dims());
+    while (stated && dims.size() < stated->size()) dims.push_back(Dim::unknown());
+    inputs.push_back(
+        {value.name, value.type.dtype, dims, find_use(graph, id), stated.value_or(Shape())});
   }
   for (Input& input : inputs) input.fill = choose_fill(input, inputs);
   return inputs;
@@ -83,6 +88,12 @@ std::vector<Input> study_inputs(const Graph& graph) {
 class Sizes {
  public:
   Sizes(const std::vector<Input>& inputs, Guess guess) {
+    for (const Input& input : inputs) {
+      for (size_t axis = 0; axis < input.stated.size(); ++axis) {
+        if (input.stated[axis] != kOpenSize) assume(input, axis, input.stated[axis]);
+      }
+    }
+    stated_ = assumed_.size();
     for (const Input& input : inputs) {
       for (const auto& [axis, size] : input.use.sizes) assume(input, axis, size);
     }
@@ -99,11 +110,12 @@ class Sizes {
     return shape;
   }
 
-  // Such as "batch=1, length=128".
+  // Of those that the user did not state, such as "batch=1, length=128".
   std::string describe() const {
     std::vector<std::string> parts;
-    parts.reserve(assumed_.size());
-    for (const Assumed& entry : assumed_) parts.push_back(cat("{}={}", entry.name, entry.size));
+    for (const Assumed& entry : std::span(assumed_).subspan(stated_)) {
+      parts.push_back(cat("{}={}", entry.name, entry.size));
+    }
     return join(parts, ", ");
   }
 
@@ -127,6 +139,7 @@ class Sizes {
   }
 
   std::vector<Assumed> assumed_;
+  size_t stated_ = 0;  // The first so many.
 };
 
 // Draws from the engine's bits alone, since the standard distributions differ between libraries.
@@ -181,20 +194,33 @@ std::vector<Tensors> make_samples(const std::vector<Input>& inputs, const Sizes&
   return samples;
 }
 
-// Runs every sample, so it throws if the model refuses one.
-bool gives_nan(Session& session, const std::vector<Tensors>& samples) {
-  bool found = false;
-  for (const Tensors& sample : samples) found |= std::ranges::any_of(session.run(sample), has_nan);
-  return found;
+// Throws if the model refuses a sample.
+GeneratedData run_all(Session& session, std::vector<Tensors> samples) {
+  GeneratedData data = {std::move(samples)};
+  for (const Tensors& sample : data.samples) {
+    const std::span<const Tensor> outputs = session.run(sample);
+    data.answers.emplace_back(outputs.begin(), outputs.end());
+  }
+  return data;
+}
+
+bool gives_nan(const GeneratedData& data) {
+  return std::ranges::any_of(
+      data.answers, [](const Tensors& outputs) { return std::ranges::any_of(outputs, has_nan); });
 }
 
 // A rewrite that takes an open size for 1 would pass at the usual sizes.
-void vary_last_sample(Session& session, const std::vector<Input>& inputs, Guess guess,
-                      bool positive, std::vector<Tensors>& samples) {
+void vary_last_sample(Session& session, std::vector<Input> inputs, Guess guess, bool positive,
+                      GeneratedData& data) {
+  for (Input& input : inputs) input.stated.clear();
   const Sizes sizes(inputs, {guess.length / 4 + 1, guess.image, 2});
-  Tensors varied = make_samples(inputs, sizes, static_cast<int>(samples.size()), positive).back();
+  if (sizes.describe().empty()) return;
   try {
-    if (!gives_nan(session, {varied})) samples.back() = std::move(varied);
+    const auto count = static_cast<int>(data.samples.size());
+    GeneratedData varied = run_all(session, {make_samples(inputs, sizes, count, positive).back()});
+    if (gives_nan(varied)) return;
+    data.samples.back() = std::move(varied.samples[0]);
+    data.answers.back() = std::move(varied.answers[0]);
   } catch (const Error&) {
     // Many exports declare a size open and then work for only one value.
   }
@@ -203,21 +229,32 @@ void vary_last_sample(Session& session, const std::vector<Input>& inputs, Guess 
 GeneratedData generate_at(Session& session, const std::vector<Input>& inputs, Guess guess,
                           int count) {
   const Sizes sizes(inputs, guess);
-  const auto draw = [&](bool positive) { return make_samples(inputs, sizes, count, positive); };
-  // Logarithms and roots want positive numbers.
-  const bool positive = gives_nan(session, draw(false)) && !gives_nan(session, draw(true));
-  GeneratedData data = {draw(positive)};
-  if (count > 2) vary_last_sample(session, inputs, guess, positive, data.samples);
+  GeneratedData data = run_all(session, make_samples(inputs, sizes, count, false));
+  bool positive = false;
+  if (gives_nan(data)) {
+    // Logarithms and roots want positive numbers.
+    GeneratedData other = run_all(session, make_samples(inputs, sizes, count, true));
+    positive = !gives_nan(other);
+    if (positive) data = std::move(other);
+  }
+  if (count > 2) vary_last_sample(session, inputs, guess, positive, data);
   if (const std::string assumed = sizes.describe(); !assumed.empty()) {
-    data.warning = cat("assumed {} for the open dimensions; give data to use other sizes", assumed);
+    data.warning =
+        cat("assumed {} for the open dimensions; give data or shapes to use other sizes", assumed);
   }
   return data;
 }
 
-}  // namespace
+std::string describe_stated(const std::vector<Input>& inputs) {
+  std::vector<std::string> parts;
+  for (const Input& input : inputs) {
+    if (!input.stated.empty()) parts.push_back(cat("{} {}", input.name, input.stated));
+  }
+  return parts.empty() ? "" : " at the stated " + join(parts, ", ");
+}
 
-GeneratedData generate_data(Session& session, int count) {
-  const std::vector<Input> inputs = study_inputs(session.program().graph());
+GeneratedData search_sizes(Session& session, int count, const StatedShapes& shapes) {
+  const std::vector<Input> inputs = study_inputs(session.program().graph(), shapes);
   std::optional<std::string> tried;
   std::string first_failure;
   for (const Guess guess : kGuesses) {
@@ -232,7 +269,21 @@ GeneratedData generate_data(Session& session, int count) {
       first_failure = cat("{}: {}", assumed.empty() ? "" : " with " + assumed, error.what());
     }
   }
-  fail("the model fails on generated data{}; {}", first_failure, kAskForData);
+  fail("the model fails on generated data{}{}; {}", describe_stated(inputs), first_failure,
+       kAskForData);
+}
+
+}  // namespace
+
+GeneratedData generate_data(Session& session, int count, const TuningPoint& point) {
+  try {
+    return search_sizes(session, count, point.shapes);
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    if (!point.rounded) throw;
+  }
+  return search_sizes(session, count, *point.rounded);
 }
 
 }  // namespace burnish

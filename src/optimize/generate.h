@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/shapes/stated.h"
 #include "optimize/samples.h"
 #include "runtime/session.h"
 
@@ -16,11 +17,14 @@ namespace burnish {
 
 struct GeneratedData {
   std::vector<Tensors> samples;
+  // The model's outputs for each.
+  std::vector<Tensors> answers;
   // Names the sizes that were assumed. Empty if the model leaves none open.
   std::string warning;
 };
 
 // The model runs on each of the `count` samples. Throws, asking for data, if none can be found.
-GeneratedData generate_data(Session& session, int count);
+// `point` holds the sizes that the user has stated, if any.
+GeneratedData generate_data(Session& session, int count, const TuningPoint& point = {});
 
 }  // namespace burnish

@@ -18,8 +18,10 @@ void conclude(StepReport& step, StepStatus status, std::string why) {
 
 void conclude_kept(StepReport& step) {
   const std::string changes = count_of(step.changes, "change");
-  if (!step.timing) {
-    conclude(step, StepStatus::kEffective, changes + ", not timed within the budget");
+  if (step.changes == 0) {
+    conclude(step, StepStatus::kIneffective, "found nothing to change");
+  } else if (!step.timing) {
+    conclude(step, StepStatus::kEffective, changes + ", not timed");
   } else if (is_faster(*step.timing)) {
     conclude(step, StepStatus::kEffective, changes);
   } else if (is_clearly_slower(*step.timing)) {
@@ -37,6 +39,11 @@ void conclude_lost(StepReport& step) {
   }
 }
 
+// For a gain that looks real, but that the first race could not tell from noise.
+RaceRules doubled(const RaceRules& rules) {
+  return {2 * rules.min_rounds, 2 * rules.max_rounds, 2 * rules.seconds};
+}
+
 }  // namespace
 
 std::string describe_breach(const Accuracy& accuracy) {
@@ -46,21 +53,24 @@ std::string describe_breach(const Accuracy& accuracy) {
              worst.where.empty() ? "" : " (" + worst.where + ")", worst.error, accuracy.budget);
 }
 
-Guard::Guard(const Recipe& baseline, const Options& options, int threads, Progress& progress)
-    : Guard(Oracle(baseline.graph), baseline.schedule, options, threads, progress) {}
+Guard::Guard(const Recipe& baseline, const Options& options, int threads, Budget& budget,
+             Progress& progress)
+    : Guard(Oracle(baseline.graph), baseline.schedule, options, threads, budget, progress) {}
 
 Guard::Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
-             Progress& progress)
+             Budget& budget, Progress& progress)
     : threads_(threads),
+      budget_(budget),
       progress_(progress),
       best_{oracle.probed_graph(), schedule},
-      build_(std::make_unique<Build>(best_, threads)),
-      test_set_(make_test_set(std::move(oracle), build_->session, options.test_data, progress)),
-      accuracy_{.budget = error_budget(options, best_.graph)} {
+      build_(std::make_unique<Build>(best_, threads, progress)),
+      test_set_(make_test_set(std::move(oracle), build_->session, options, progress)),
+      results_(test_set_.answers),
+      accuracy_{error_budget(options, best_.graph), test_set_.oracle.judge(results_)} {
+  if (budget.total() == 0) return;
   const Timer timer;
-  results_ = run_samples(*build_);
-  seconds_per_run_ = timer.seconds() / static_cast<double>(results_.size());
-  accuracy_.outputs = test_set_.oracle.judge(results_);
+  for (const Tensors& sample : test_set_.timed) build_->session.run(sample);
+  seconds_per_run_ = timer.seconds() / static_cast<double>(test_set_.timed.size());
 }
 
 StepReport Guard::attempt(const Rewrite& rewrite, const Trial& trial) {
@@ -74,37 +84,81 @@ StepReport Guard::attempt(const Rewrite& rewrite, const Trial& trial) {
   return step;
 }
 
+std::optional<std::vector<StepReport>> Guard::attempt_together(std::span<const Rewrite> rewrites) {
+  std::vector<StepReport> steps;
+  try {
+    Recipe candidate = best_;
+    for (const Rewrite& rewrite : rewrites) {
+      progress_.begin(rewrite.name, 0);
+      StepReport& step =
+          steps.emplace_back(StepReport{std::string(rewrite.name), std::string(rewrite.summary)});
+      step.changes = rewrite.apply(candidate);
+      check_structure(candidate.graph);
+      conclude_kept(step);
+      progress_.advance();
+    }
+    Checked checked = check(std::move(candidate));
+    if (!describe_breach(checked.accuracy).empty()) return std::nullopt;
+    keep(std::move(checked));
+    return steps;
+  } catch (const std::exception&) {
+    if (progress_.stopped()) throw;
+    return std::nullopt;
+  }
+}
+
 void Guard::try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& step) {
-  Recipe candidate = best_;
-  step.changes = rewrite.apply(candidate);
+  Recipe recipe = best_;
+  step.changes = rewrite.apply(recipe);
   if (step.changes == 0) {
-    // A lowering step stays on even so, as the tuner or another machine may have a use for it.
-    best_.schedule.disabled = std::move(candidate.schedule.disabled);
-    return conclude(step, StepStatus::kIneffective, "found nothing to change");
+    // A lowering step stays on even so, as the tuner or another machine may have a use for it. And
+    // tuning leaves a record that it found the defaults best.
+    best_.schedule = std::move(recipe.schedule);
+    return conclude_kept(step);
   }
 
-  check_structure(candidate.graph);
-  auto build = std::make_unique<Build>(candidate, threads_);
-  std::vector<Tensors> results = run_samples(*build);
-  Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results)};
-  if (std::string breach = describe_breach(accuracy); !breach.empty()) {
+  check_structure(recipe.graph);
+  Checked candidate = check(std::move(recipe));
+  if (std::string breach = describe_breach(candidate.accuracy); !breach.empty()) {
     return conclude(step, StepStatus::kReverted, std::move(breach));
   }
 
   if (trial.rules) {
-    step.timing = race_builds(*build_, *build, *trial.rules);
+    step.timing = race_builds(*build_, *candidate.build, *trial.rules);
+    if (rewrite.must_win && !step.timing->significant && step.timing->speedup() > 1) {
+      step.timing = race_builds(*build_, *candidate.build, doubled(*trial.rules));
+    }
     if (rewrite.must_win && !is_faster(*step.timing)) return conclude_lost(step);
     if (is_clearly_slower(*step.timing)) {
-      build.reset();  // Makes room for the two that follow.
-      if (stays_slower(candidate, trial.later, *trial.rules)) return conclude_lost(step);
-      build = std::make_unique<Build>(candidate, threads_);
+      candidate.build.reset();  // Makes room for the two that follow.
+      if (stays_slower(candidate.recipe, trial.later, *trial.rules)) return conclude_lost(step);
+      candidate.build = std::make_unique<Build>(candidate.recipe, threads_, progress_);
     }
   }
-  best_ = std::move(candidate);
-  build_ = std::move(build);
-  results_ = std::move(results);
-  accuracy_ = std::move(accuracy);
+  keep(std::move(candidate));
   conclude_kept(step);
+}
+
+Guard::Checked Guard::check(Recipe recipe) {
+  auto build = std::make_unique<Build>(recipe, threads_, progress_);
+  std::vector<Tensors> results = run_samples(*build);
+  Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results)};
+  return {std::move(recipe), std::move(build), std::move(results), std::move(accuracy)};
+}
+
+void Guard::keep(Checked checked) {
+  best_ = std::move(checked.recipe);
+  build_ = std::move(checked.build);
+  results_ = std::move(checked.results);
+  accuracy_ = std::move(checked.accuracy);
+}
+
+// Whether a step that changed no kernel has changed the schedule since the build.
+bool Guard::is_stale() const {
+  const Schedule& built = build_->program->schedule();
+  const Schedule& best = best_.schedule;
+  return built.disabled != best.disabled || built.decisions != best.decisions ||
+         built.machine != best.machine;
 }
 
 // A second opinion, from fresh builds of what the job would end with, with and without the rewrite.
@@ -115,8 +169,8 @@ bool Guard::stays_slower(const Recipe& candidate, std::span<const Rewrite> later
     progress_.advance();
     return recipe;
   };
-  Build without(finished(best_), threads_);
-  Build with(finished(candidate), threads_);
+  Build without(finished(best_), threads_, progress_);
+  Build with(finished(candidate), threads_, progress_);
   return is_clearly_slower(race_builds(without, with, rules));
 }
 
@@ -133,7 +187,7 @@ std::vector<Tensors> Guard::run_samples(Build& build) {
 Timing Guard::race_builds(Build& before, Build& after, const RaceRules& rules) {
   const Timer timer;
   const Timing timing = compare_speed(before, after, test_set_.timed, rules, progress_);
-  seconds_raced_ += timer.seconds();
+  budget_.spend(timer.seconds());
   seconds_per_run_ = timing.before_ms / 1e3;
   return timing;
 }
@@ -144,18 +198,15 @@ double Guard::seconds_to_race(const RaceRules& rules) const {
 }
 
 const std::shared_ptr<const Program>& Guard::program() {
-  if (build_->program->schedule().disabled != best_.schedule.disabled) {
-    build_ = std::make_unique<Build>(best_, threads_);
-  }
+  if (is_stale()) build_ = std::make_unique<Build>(best_, threads_, progress_);
   return build_->program;
 }
 
 std::unique_ptr<Build> Guard::release() {
   const Graph& built = build_->program->graph();
   best_.graph.outputs.resize(test_set_.oracle.real_outputs());
-  if (built.outputs.size() != best_.graph.outputs.size() ||
-      build_->program->schedule().disabled != best_.schedule.disabled) {
-    build_ = std::make_unique<Build>(best_, threads_);
+  if (built.outputs.size() != best_.graph.outputs.size() || is_stale()) {
+    build_ = std::make_unique<Build>(best_, threads_, progress_);
     // What is handed over is what was checked. The probes' last values stand in for them.
     const std::vector<Tensors> results = run_samples(*build_);
     for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i], results_[i].begin());

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "optimize/budget.h"
 #include "optimize/measure.h"
 #include "optimize/rewrites.h"
 #include "optimize/test_set.h"
@@ -24,11 +25,14 @@ struct Trial {
 
 class Guard {
  public:
-  // Runs the baseline, whose answers become the oracle.
-  Guard(const Recipe& baseline, const Options& options, int threads, Progress& progress);
+  // Runs the baseline, whose answers become the oracle. Its races are paid from `budget`.
+  Guard(const Recipe& baseline, const Options& options, int threads, Budget& budget,
+        Progress& progress);
 
   // A rewrite that throws is reverted like one that is wrong. Only the user's stop passes through.
   StepReport attempt(const Rewrite& rewrite, const Trial& trial);
+  // All of them, untimed, for the price of one check. Changes nothing unless they pass it together.
+  std::optional<std::vector<StepReport>> attempt_together(std::span<const Rewrite> rewrites);
   // Ends the attempts, and gives the build of the best recipe without its probes.
   std::unique_ptr<Build> release();
 
@@ -37,14 +41,24 @@ class Guard {
   const Accuracy& accuracy() const { return accuracy_; }
 
   const TestSet& test_set() const { return test_set_; }
-  double seconds_raced() const { return seconds_raced_; }
   // What the shortest race under `rules` would take.
   double seconds_to_race(const RaceRules& rules) const;
 
  private:
   Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
-        Progress& progress);
+        Budget& budget, Progress& progress);
 
+  // A recipe that has been built and run on every sample.
+  struct Checked {
+    Recipe recipe;
+    std::unique_ptr<Build> build;
+    std::vector<Tensors> results;
+    Accuracy accuracy;
+  };
+
+  Checked check(Recipe recipe);
+  void keep(Checked checked);
+  bool is_stale() const;
   void try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& step);
   std::vector<Tensors> run_samples(Build& build);
   Timing race_builds(Build& before, Build& after, const RaceRules& rules);
@@ -52,6 +66,7 @@ class Guard {
                     const RaceRules& rules);
 
   int threads_;
+  Budget& budget_;
   Progress& progress_;
   Recipe best_;
   std::unique_ptr<Build> build_;
@@ -60,7 +75,6 @@ class Guard {
   std::vector<Tensors> results_;
   Accuracy accuracy_;
   double seconds_per_run_ = 0;
-  double seconds_raced_ = 0;
 };
 
 // Names the output that breaks the budget. Empty if none does.

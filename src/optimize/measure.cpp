@@ -22,6 +22,11 @@ double take_turn(Session& session, std::span<const Tensors> samples) {
 
 }  // namespace
 
+Build::Build(const Recipe& recipe, int threads, Progress& progress)
+    : program(std::make_shared<const Program>(recipe.graph, recipe.schedule, threads, active_isa(),
+                                              [&] { progress.advance(); })),
+      session(program) {}
+
 Timing compare_speed(Build& before, Build& after, std::span<const Tensors> samples,
                      const RaceRules& rules, Progress& progress) {
   const auto contestant = [&](Build& build) -> Contestant {

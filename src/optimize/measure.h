@@ -13,11 +13,14 @@
 
 namespace burnish {
 
+constexpr RaceRules kShortRace = {.seconds = 0.4};
+// Tuning often gains only a few percent, which takes more rounds to show.
+constexpr RaceRules kLongRace = {.min_rounds = 7, .max_rounds = 61, .seconds = 2};
+
 // A recipe made ready to run. It holds all the packed weights, so few should be alive at once.
 struct Build {
-  Build(const Recipe& recipe, int threads)
-      : program(std::make_shared<const Program>(recipe.graph, recipe.schedule, threads)),
-        session(program) {}
+  // Packing takes long enough that the user must be able to stop it.
+  Build(const Recipe& recipe, int threads, Progress& progress);
 
   std::shared_ptr<const Program> program;
   Session session;

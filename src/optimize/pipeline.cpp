@@ -1,42 +1,55 @@
 #include "optimize/pipeline.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
-#include "base/format.h"
 #include "base/timer.h"
+#include "optimize/confirm.h"
 #include "optimize/context.h"
-#include "optimize/guard.h"
+#include "optimize/core_lock.h"
+#include "optimize/needs.h"
 #include "optimize/options.h"
-#include "optimize/words.h"
+#include "optimize/report_view.h"
+#include "optimize/tuning.h"
 #include "runtime/model_access.h"
-#include "tune/tuner.h"
 
 namespace burnish {
 namespace {
 
 // The percentage at which each stage ends.
-constexpr double kImported = 4;
-constexpr double kBaselineRun = 10;
-constexpr double kRewritten = 40;
+constexpr double kImported = 3;
+constexpr double kBaselineRun = 6;
+constexpr double kRewritten = 25;
+constexpr double kSubgraphsTuned = 50;
 constexpr double kTuned = 94;
 constexpr double kMeasured = 99;
 
-// The shares of the budget that may have gone to races by the end of the passes, and of the
-// lowering steps. Tuning gets all that is left.
-constexpr double kPassShare = 0.45;
-constexpr double kLoweringShare = 0.6;
+// The shares of the budget that may be gone by the end of the passes, of the lowering steps and of
+// subgraph tuning. Operator tuning gets all that is left.
+constexpr double kPassShare = 0.15;
+constexpr double kLoweringShare = 0.22;
+constexpr double kSubgraphShare = 0.5;
 
-constexpr RaceRules kStepRace = {.seconds = 0.4};
-// Tuning often gains only a few percent, which takes more rounds to show.
-constexpr RaceRules kLongRace = {.min_rounds = 7, .max_rounds = 61, .seconds = 2};
-constexpr RaceRules kShortRace = {.seconds = 0.5};
+// Races that are this short are run even for a model that the bank knows.
+constexpr double kCheapRace = 0.15;
 
-constexpr std::string_view kTuneName = "tune_operators";
-constexpr std::string_view kTuneSummary = "races tiles, blocks and thread splits on this machine";
+OpenedSource import_source(const Source& source, const Options& options, Progress& progress) {
+  check_options(options);
+  progress.begin("import", 0);
+  return open_source(source, options);
+}
 
-StepReport skipped(std::string_view name, std::string_view summary, std::string why) {
-  return {std::string(name), std::string(summary), StepStatus::kSkipped, std::move(why)};
+// Checks the stated shapes and the machine, and then copies the weights. A job that `runs` the
+// model holds two builds of it at once.
+void take_in(Graph& graph, bool runs, const Options& options, Progress& progress) {
+  progress.begin("import", kImported);
+  std::vector<TuningPoint> points = tuning_points(graph, options.shapes);
+  if (points.empty()) points.emplace_back();
+  check_memory(runs ? memory_needed(graph, 2, points) : memory_needed(graph, 1, {}), memory_room(),
+               progress);
+  check_cores(options.threads, progress);
+  own_weights(graph);
 }
 
 Recipe make_baseline(Graph graph, const Options& options) {
@@ -46,200 +59,210 @@ Recipe make_baseline(Graph graph, const Options& options) {
   return baseline;
 }
 
-std::vector<StepReport> rewrite(Guard& guard, std::span<const Pass> passes, const Options& options,
-                                double until, Progress& progress) {
-  std::vector<Rewrite> rewrites = pass_rewrites(passes);
-  std::ranges::move(lowering_rewrites(), std::back_inserter(rewrites));
-
-  std::vector<StepReport> steps;
-  for (size_t i = 0; i < rewrites.size(); ++i) {
-    const Rewrite& next = rewrites[i];
-    if (is_disabled(options, next.name)) {
-      steps.push_back(skipped(next.name, next.summary, "disabled by the user"));
-      continue;
-    }
-    progress.begin_share(next.name, until, rewrites.size() - i);
-    std::vector<Rewrite> later(rewrites.begin() + static_cast<ptrdiff_t>(i) + 1, rewrites.end());
-    std::erase_if(later, [&](const Rewrite& other) { return is_disabled(options, other.name); });
-
-    Trial trial = {.later = later};
-    const double allowance = options.budget * (i < passes.size() ? kPassShare : kLoweringShare);
-    if (guard.seconds_raced() + guard.seconds_to_race(kStepRace) < allowance) {
-      trial.rules = kStepRace;
-    }
-    steps.push_back(guard.attempt(next, trial));
-  }
-  return steps;
-}
-
-void tune(Guard& guard, const Options& options, Progress& progress, Report& report) {
-  const double seconds = options.budget - guard.seconds_raced();
-  if (seconds <= 0) {
-    report.optimizations.push_back(skipped(kTuneName, kTuneSummary, "the budget leaves no time"));
-    return;
-  }
-  progress.begin(kTuneName, kTuned);
-  std::optional<TuningResult> result;
-  const auto apply = [&](Recipe& recipe) {
-    result = tune_operators(guard.program(),
-                            {.samples = guard.test_set().timed,
-                             .seconds = seconds,
-                             .progress = [&](double fraction) { progress.advance(fraction); }});
-    recipe.schedule = result->schedule;
-    return static_cast<int>(result->improved.size());
+// The tuning that an offline source brings holds only where it was timed.
+std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads) {
+  if (source.machine != machine_key() || source.threads != threads) return std::nullopt;
+  const auto apply = [source](Recipe& recipe) {
+    auto disabled = std::move(recipe.schedule.disabled);
+    recipe.schedule = source;
+    recipe.schedule.disabled = std::move(disabled);
+    return static_cast<int>(source.decisions.size() + source.kernels.size());
   };
-  StepReport& step = report.optimizations.emplace_back(
-      guard.attempt({kTuneName, kTuneSummary, apply, true}, {kLongRace}));
-  if (!result) return;
-
-  step.why += cat(" ({} timed on {})", count_of(result->candidates, "candidate"),
-                  count_of(result->workloads, "workload"));
-  if (result->rejected > 0) {
-    report.diagnosis.warnings.push_back(
-        cat("tuning refused {} for a wrong answer", count_of(result->rejected, "faster kernel")));
-  }
-  if (step.status != StepStatus::kEffective) return;
-  for (const TunedOperator& tuned : result->improved) {
-    report.tuned_operators.push_back({tuned.name, tuned.op, tuned.shapes, tuned.choice, tuned.count,
-                                      tuned.seconds_before * 1e3, tuned.seconds_after * 1e3});
-  }
+  return Rewrite{"keep_tuning", "starts from the choices that the offline source records", apply};
 }
 
-void measure_overall(Build& baseline, Build& result, const std::vector<Tensors>& samples,
-                     RaceRules rules, Progress& progress, Report& report) {
-  const auto count = static_cast<double>(samples.size());
-  rules.seconds /= count;
-  report.overall = {};
-  report.shapes.clear();
-  for (const Tensors& sample : samples) {
-    const Timing timing = compare_speed(baseline, result, {&sample, 1}, rules, progress);
-    report.shapes.push_back({describe_inputs(result.program->graph(), sample), timing});
-    report.overall.before_ms += timing.before_ms / count;
-    report.overall.after_ms += timing.after_ms / count;
+// The steps that come before tuning.
+class Rewriting {
+ public:
+  Rewriting(std::span<const Pass> passes, const std::optional<Rewrite>& last,
+            const Options& options)
+      : all_(pass_rewrites(passes)), options_(options) {
+    const auto is_on = [&](const Rewrite& step) { return !is_disabled(options, step.name); };
+    passes_ = std::ranges::count_if(all_, is_on);
+    std::ranges::move(lowering_rewrites(), std::back_inserter(all_));
+    if (last) all_.push_back(*last);
+    std::ranges::copy_if(all_, std::back_inserter(enabled_), is_on);
   }
-  // The largest shape has the most weight in the mean.
-  report.overall.significant = report.shapes.back().timing.significant;
+
+  Recipe unchecked(Recipe recipe) const {
+    for (const Rewrite& step : enabled_) apply_unchecked(step, recipe);
+    return recipe;
+  }
+
+  // Races each step while the budget allows.
+  std::vector<StepReport> timed(Guard& guard, const Budget& budget, Progress& progress) const {
+    std::vector<StepReport> steps;
+    for (size_t i = 0; i < enabled_.size(); ++i) {
+      progress.begin_share(enabled_[i].name, kRewritten, enabled_.size() - i);
+      Trial trial = {.later = std::span(enabled_).subspan(i + 1)};
+      const double left = budget.left(i < passes_ ? kPassShare : kLoweringShare);
+      if (guard.seconds_to_race(kShortRace) < left) trial.rules = kShortRace;
+      steps.push_back(guard.attempt(enabled_[i], trial));
+    }
+    return with_disabled(std::move(steps));
+  }
+
+  // Checks the steps together, and one by one only to find out which is at fault.
+  std::vector<StepReport> untimed(Guard& guard, Progress& progress) const {
+    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_);
+    return steps ? with_disabled(std::move(*steps)) : timed(guard, Budget(0, nullptr), progress);
+  }
+
+ private:
+  std::vector<StepReport> with_disabled(std::vector<StepReport> steps) const {
+    for (ptrdiff_t i = 0; i < std::ssize(all_); ++i) {
+      if (!is_disabled(options_, all_[i].name)) continue;
+      steps.insert(steps.begin() + i, {std::string(all_[i].name), std::string(all_[i].summary),
+                                       StepStatus::kSkipped, "disabled by the user"});
+    }
+    return steps;
+  }
+
+  std::vector<Rewrite> all_;
+  std::vector<Rewrite> enabled_;
+  size_t passes_ = 0;  // The first so many that are enabled.
+  const Options& options_;
+};
+
+// Whether each step is worth a race. A single stage keeps its budget for the search, and a model
+// that the bank knows has had its steps raced before.
+bool should_time_steps(const Guard& guard, const Budget& budget, Stages stages,
+                       const std::function<bool()>& is_known) {
+  const double race = guard.seconds_to_race(kShortRace);
+  if (stages != Stages::kBoth || race >= budget.left(kLoweringShare)) return false;
+  return race < kCheapRace || !is_known();
 }
 
-// The last resort: steps that each passed, or went untimed, are wrong or slower together.
-void revert_all(const std::string& why, Report& report) {
-  for (StepReport& step : report.optimizations) {
-    if (step.changes == 0 || step.status == StepStatus::kReverted) continue;
-    step.status = StepStatus::kReverted;
-    step.why = "with all the steps applied, " + why;
-  }
-  report.tuned_operators.clear();
-  for (OutputError& output : report.accuracy.outputs) output = {output.name};
-  for (ShapeReport& shape : report.shapes) {
-    shape.timing = {shape.timing.before_ms, shape.timing.before_ms};
-  }
-  report.overall = {report.overall.before_ms, report.overall.before_ms};
+// Subgraph tuning records its decisions, but a graph may have none. Then only the want of tuned
+// shapes tells its schedule from one of operator tuning alone.
+bool has_tuned_subgraphs(const Schedule& schedule) {
+  const auto has_shapes = [](const auto& entry) { return !entry.second.shapes.empty(); };
+  return !schedule.machine.empty() &&
+         (!schedule.decisions.empty() || std::ranges::none_of(schedule.kernels, has_shapes));
 }
 
-// Races the result against the baseline, and returns the one to hand over.
-std::unique_ptr<Build> confirm(Guard& guard, const Recipe& baseline, const Options& options,
-                               Progress& progress, Report& report) {
-  progress.begin("measure", kMeasured);
-  std::unique_ptr<Build> result = guard.release();
-  report.accuracy = guard.accuracy();
-  auto original = std::make_unique<Build>(baseline, result->program->threads());
-
-  const auto measures_slower = [&] {
-    measure_overall(*original, *result, guard.test_set().timed,
-                    options.budget > 0 ? kLongRace : kShortRace, progress, report);
-    return is_clearly_slower(report.overall);
+void tune(Tuning& tuning, Guard& guard, Stages stages, Progress& progress, Report& report) {
+  const auto run = [&](Stage stage, double share, double until) {
+    report.optimizations.push_back(tuning.run(stage, share, until));
   };
-  bool slower = measures_slower();
-  if (slower) slower = measures_slower();  // One race can be unlucky.
-
-  const std::string fault = slower ? "the model was slower" : describe_breach(report.accuracy);
-  if (fault.empty()) return result;
-  revert_all(fault, report);
-  return original;
+  switch (stages) {
+    case Stages::kBoth:
+      run(Stage::kSubgraphs, kSubgraphShare, kSubgraphsTuned);
+      return run(Stage::kOperators, 1, kTuned);
+    case Stages::kSubgraphs:
+      run(Stage::kSubgraphs, 1, kTuned);
+      return run(Stage::kOperators, 0, kTuned);
+    case Stages::kOperators:
+      run(Stage::kSubgraphs, 0, kBaselineRun);
+      if (report.optimizations.back().status == StepStatus::kSkipped &&
+          !has_tuned_subgraphs(guard.program()->schedule())) {
+        progress.tell(
+            "subgraph tuning should come first, since it decides which operators there "
+            "are; run --job_type=1 before this, or use 'burnish optimize'");
+      }
+      return run(Stage::kOperators, 1, kTuned);
+  }
 }
 
-OpenedSource import_source(const Source& source, const Options& options, Progress& progress) {
-  check_options(options);
-  progress.begin("import", kImported);
-  return open_source(source, options);
-}
-
-// With test data, convert() checks each pass as optimize() does, but has no budget to time it.
-std::shared_ptr<const Program> convert_checked(Graph graph, Options options, Progress& progress) {
-  options.budget = 0;
-  own_weights(graph);
+// With test data, convert() checks its steps as optimize() does, but has no budget to time them.
+std::shared_ptr<const Program> convert_checked(Graph graph, const Options& options, Bank& bank,
+                                               Progress& progress) {
+  const int threads = choose_threads(options.threads);
+  take_in(graph, /*runs=*/true, options, progress);
   Recipe baseline = make_baseline(std::move(graph), options);
   baseline.schedule.threads = options.threads;
   progress.begin("baseline", kBaselineRun);
-  Guard guard(baseline, options, choose_threads(options.threads), progress);
-  rewrite(guard, all_passes(), options, kTuned, progress);
+  Budget none(0, nullptr);
+  Guard guard(baseline, options, threads, none, progress);
+  const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
+  Rewriting(all_passes(), Rewrite{"read_bank", "", from_bank}, options).untimed(guard, progress);
   const std::unique_ptr<Build> result = guard.release();
   if (describe_breach(guard.accuracy()).empty()) return result->program;
-  return Build(baseline, result->program->threads()).program;
+  return Build(baseline, threads, progress).program;
 }
 
 std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const Pass> passes,
-                                                 const Options& options, Progress& progress) {
+                                                 const Options& options, Bank& bank,
+                                                 Progress& progress) {
+  const int threads = choose_threads(options.threads, recipe.schedule.threads);
+  take_in(recipe.graph, /*runs=*/false, options, progress);
   const std::vector<Rewrite> rewrites = pass_rewrites(passes);
   for (size_t i = 0; i < rewrites.size(); ++i) {
     if (is_disabled(options, rewrites[i].name)) continue;
     progress.begin_share(rewrites[i].name, kRewritten, rewrites.size() - i);
     apply_unchecked(rewrites[i], recipe);
   }
-  progress.begin("pack_weights", kTuned);
-  own_weights(recipe.graph);
+  progress.begin("read_bank", kSubgraphsTuned);
   disable_lowering_steps(recipe.schedule, options);
+  recall(recipe, threads, bank, progress);
   if (options.threads > 0) recipe.schedule.threads = options.threads;
-  return Build(recipe, choose_threads(options.threads, recipe.schedule.threads)).program;
+  progress.begin("pack_weights", kTuned);
+  return Build(recipe, threads, progress).program;
 }
 
 }  // namespace
 
-Optimized run_pipeline(OpenedSource source, std::span<const Pass> passes, const Options& options,
+Optimized run_pipeline(OpenedSource source, const Options& options, const Route& route,
                        Progress& progress) {
+  const Timer timer;
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
-  own_weights(source.recipe.graph);
-  Recipe baseline = make_baseline(std::move(source.recipe.graph), options);
-  baseline.schedule.threads = threads;
+  take_in(source.recipe.graph, /*runs=*/true, options, progress);
+  std::optional<CoreLock> lock;
+  if (options.budget > 0) lock.emplace(title_of(source.info), progress);
 
   progress.begin("baseline", kBaselineRun);
-  Guard guard(baseline, options, threads, progress);
+  Recipe baseline = make_baseline(std::move(source.recipe.graph), options);
+  baseline.schedule.threads = threads;
+  Budget budget(options.budget, route.workspace);
+  Guard guard(baseline, options, threads, budget, progress);
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
-  report.optimizations = rewrite(guard, passes, options, kRewritten, progress);
-  tune(guard, options, progress, report);
-  const std::unique_ptr<Build> result = confirm(guard, baseline, options, progress, report);
 
+  Bank bank(Bank::locate(options.bank));
+  const Rewriting steps(route.passes, inherited_tuning(source.recipe.schedule, threads), options);
+  const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
+  report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
+                             ? steps.timed(guard, budget, progress)
+                             : steps.untimed(guard, progress);
+  Tuning tuning(guard, bank, route.workspace, budget, progress);
+  tune(tuning, guard, route.stages, progress, report);
+
+  progress.begin("measure", kMeasured);
+  const std::unique_ptr<Build> result =
+      confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
+  std::vector<std::string>& warnings = report.diagnosis.warnings;
   std::ranges::move(find_slow_references(result->session, guard.test_set().timed.back()),
-                    std::back_inserter(report.diagnosis.warnings));
+                    std::back_inserter(warnings));
+  std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   describe_job(report, options, *result->program);
+  report.seconds = timer.seconds();
   Model model = ModelAccess::make(result->program, report.source.files);
+  progress.finish();
   return {std::move(model), std::move(report)};
 }
 
-Optimized optimize(const Source& source, const Options& options) {
-  const Timer timer;
-  Progress progress(options.progress);
-  Optimized result =
-      run_pipeline(import_source(source, options, progress), all_passes(), options, progress);
-  result.report.seconds = timer.seconds();
+Model run_conversion(OpenedSource source, const Options& options, Progress& progress) {
+  Bank bank(Bank::locate(options.bank));
+  std::shared_ptr<const Program> program;
+  if (source.is_offline()) {
+    // Its passes have run already, and any that was undone must stay so.
+    program = convert_unchecked(std::move(source.recipe), {}, options, bank, progress);
+  } else if (options.test_data.empty()) {
+    program = convert_unchecked(std::move(source.recipe), all_passes(), options, bank, progress);
+  } else {
+    program = convert_checked(std::move(source.recipe.graph), options, bank, progress);
+  }
   progress.finish();
-  return result;
+  return ModelAccess::make(std::move(program), source.info.files);
+}
+
+Optimized optimize(const Source& source, const Options& options) {
+  Progress progress(options);
+  return run_pipeline(import_source(source, options, progress), options, {}, progress);
 }
 
 Model convert(const Source& source, const Options& options) {
-  Progress progress(options.progress);
-  OpenedSource opened = import_source(source, options, progress);
-  std::shared_ptr<const Program> program;
-  if (opened.is_offline()) {
-    // Its passes have run already, and any that was undone must stay so.
-    program = convert_unchecked(std::move(opened.recipe), {}, options, progress);
-  } else if (options.test_data.empty()) {
-    program = convert_unchecked(std::move(opened.recipe), all_passes(), options, progress);
-  } else {
-    program = convert_checked(std::move(opened.recipe.graph), options, progress);
-  }
-  progress.finish();
-  return ModelAccess::make(std::move(program), opened.info.files);
+  Progress progress(options);
+  return run_conversion(import_source(source, options, progress), options, progress);
 }
 
 }  // namespace burnish

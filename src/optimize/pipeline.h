@@ -1,5 +1,5 @@
-// The way of a model: import, baseline, passes, lowering steps, operator tuning, and a last race
-// against the baseline. optimize() and convert() are defined here.
+// The way of a model: import, baseline, passes, lowering steps, subgraph tuning, operator tuning,
+// and a last race against the baseline. optimize() and convert() are defined here.
 #pragma once
 
 #include <span>
@@ -7,12 +7,24 @@
 #include "burnish/optimize.h"
 #include "optimize/progress.h"
 #include "optimize/source.h"
+#include "optimize/stages.h"
+#include "optimize/workspace.h"
 #include "passes/pass.h"
 
 namespace burnish {
 
-// All of optimize() that follows the import, with `passes` in place of the usual ones.
-Optimized run_pipeline(OpenedSource source, std::span<const Pass> passes, const Options& options,
+// What the command line and tests can choose beyond a job's options.
+struct Route {
+  Stages stages = Stages::kBoth;
+  // Without one, an interrupted job keeps only the stages that it has finished, in the bank.
+  Workspace* workspace = nullptr;
+  std::span<const Pass> passes = all_passes();
+};
+
+// All of optimize() that follows the import.
+Optimized run_pipeline(OpenedSource source, const Options& options, const Route& route,
                        Progress& progress);
+// The same for convert().
+Model run_conversion(OpenedSource source, const Options& options, Progress& progress);
 
 }  // namespace burnish

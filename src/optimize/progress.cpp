@@ -1,8 +1,20 @@
 #include "optimize/progress.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace burnish {
+
+template <class Callback, class Value>
+void Progress::call(const Callback& callback, Value value, std::string_view text) {
+  if (!callback) return;
+  try {
+    callback(value, text);
+  } catch (...) {
+    stopped_ = true;
+    throw;
+  }
+}
 
 void Progress::begin(std::string_view phase, double until) {
   phase_ = phase;
@@ -17,13 +29,15 @@ void Progress::begin_share(std::string_view phase, double until, size_t phases) 
 void Progress::advance(double fraction) {
   const double reached = from_ + (until_ - from_) * std::clamp(fraction, 0.0, 1.0);
   percent_ = std::max(percent_, static_cast<int>(reached));
-  if (!callback_) return;
-  try {
-    callback_(percent_, phase_);
-  } catch (...) {
-    stopped_ = true;
-    throw;
-  }
+  call(callback_, percent_, phase_);
+}
+
+void Progress::tell(std::string_view note) { call(notice_, Notice::kNote, note); }
+
+void Progress::warn(const std::string& warning) {
+  if (std::ranges::find(warnings_, warning) != warnings_.end()) return;
+  warnings_.push_back(warning);
+  call(notice_, Notice::kWarning, warning);
 }
 
 void Progress::finish() {

@@ -1,9 +1,9 @@
-// A job's progress, as a percentage that never falls.
+// What a job tells its user as it goes: a percentage that never falls, notes and warnings.
 #pragma once
 
 #include <string>
 #include <string_view>
-#include <utility>
+#include <vector>
 
 #include "burnish/optimize.h"
 
@@ -11,7 +11,8 @@ namespace burnish {
 
 class Progress {
  public:
-  explicit Progress(ProgressCallback callback) : callback_(std::move(callback)) {}
+  explicit Progress(const Options& options)
+      : callback_(options.progress), notice_(options.notice) {}
 
   // Starts a phase that runs from where the last one ended to `until` percent.
   void begin(std::string_view phase, double until);
@@ -21,11 +22,21 @@ class Progress {
   void advance(double fraction = 0);
   void finish();
 
-  // Whether the callback has thrown. Its exception must not be taken for a step's failure.
+  void tell(std::string_view note);
+  // Says nothing twice.
+  void warn(const std::string& warning);
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  // Whether a callback has thrown. Its exception must not be taken for a step's failure.
   bool stopped() const { return stopped_; }
 
  private:
+  template <class Callback, class Value>
+  void call(const Callback& callback, Value value, std::string_view text);
+
   ProgressCallback callback_;
+  NoticeCallback notice_;
+  std::vector<std::string> warnings_;
   std::string phase_;
   double from_ = 0;
   double until_ = 0;

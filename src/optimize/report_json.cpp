@@ -24,31 +24,27 @@ Json list_of(const std::vector<Item>& items, Json (*encode)(const Item&)) {
 
 std::string speedup_text(const Timing& timing) { return cat("{:.2f}", timing.speedup()); }
 
+Json encode_operator(const OperatorReport& op) {
+  return {{"name", op.name},         {"op", op.op},       {"shapes", op.shapes},
+          {"choice", op.choice},     {"count", op.count}, {"before_ms", op.before_ms},
+          {"after_ms", op.after_ms}, {"bank", op.bank}};
+}
+
 Json encode_step(const StepReport& step) {
   const std::optional<Timing>& timing = step.timing;
-  return {{"name", step.name},
-          {"status", to_string(step.status)},
-          {"speedup", timing ? speedup_text(*timing) : "na"},
-          {"pre_run", timing ? milliseconds(timing->before_ms) : "na"},
-          {"post_run", timing ? milliseconds(timing->after_ms) : "na"},
-          {"why", step.why},
-          {"summary", step.summary},
-          {"changes", step.changes}};
-}
-
-Json encode_operator(const OperatorReport& op) {
-  return {{"name", op.name},        {"op", op.op},       {"shapes", op.shapes},
-          {"choice", op.choice},    {"count", op.count}, {"before_ms", op.before_ms},
-          {"after_ms", op.after_ms}};
-}
-
-Json encode_steps(const Report& report) {
-  Json steps = list_of(report.optimizations, encode_step);
-  // Tuning is the last step.
-  if (!steps.empty() && !report.tuned_operators.empty()) {
-    steps.back()["operators"] = list_of(report.tuned_operators, encode_operator);
+  Json json = {{"name", step.name},
+               {"status", to_string(step.status)},
+               {"speedup", timing ? speedup_text(*timing) : "na"},
+               {"pre_run", timing ? milliseconds(timing->before_ms) : "na"},
+               {"post_run", timing ? milliseconds(timing->after_ms) : "na"},
+               {"why", step.why},
+               {"summary", step.summary},
+               {"changes", step.changes}};
+  if (const std::optional<BankUse>& bank = step.bank) {
+    json["bank"] = {{"added", bank->added}, {"updated", bank->updated}, {"hits", bank->hits}};
+    json["operators"] = list_of(step.operators, encode_operator);
   }
-  return steps;
+  return json;
 }
 
 Json encode_timing(const Timing& timing) {
@@ -135,7 +131,7 @@ std::string Report::to_json() const {
   machine["cpu"] = hardware.cpu;
   machine["cores"] = hardware.cores;
 
-  return dump({{"optimizations", encode_steps(*this)},
+  return dump({{"optimizations", list_of(optimizations, encode_step)},
                {"overall", encode_overall(*this)},
                {"accuracy", encode_accuracy(accuracy)},
                {"diagnosis", encode_diagnosis(diagnosis)},

@@ -56,7 +56,7 @@ std::string idle_steps(const Report& report, bool color) {
   std::string line = "  Nothing to change:";
   std::string_view comma;
   for (const StepReport& step : report.optimizations) {
-    if (!changed_nothing(report, step)) continue;
+    if (!changed_nothing(step)) continue;
     line += std::exchange(comma, ",");
     if (line.size() + step.name.size() + 2 > kLineWidth) {
       text += paint(std::exchange(line, "   "), Tone::kQuiet, color) + "\n";

@@ -49,16 +49,15 @@ std::string byline(const Report& report) {
              report.hardware.cpu, report.hardware.isa, report.seconds);
 }
 
-bool changed_nothing(const Report& report, const StepReport& step) {
-  // Tuning, the last step, takes most of the job's time, so what it tried is always worth a row.
-  return step.status == StepStatus::kIneffective && step.changes == 0 &&
-         &step != &report.optimizations.back();
+bool changed_nothing(const StepReport& step) {
+  // Tuning takes most of the job's time, so what it tried is always worth a row.
+  return step.status == StepStatus::kIneffective && step.changes == 0 && !step.bank;
 }
 
 Table step_table(const Report& report, bool brief) {
   Table table = {{"Step", "Before", "After", "Gain", "Status", "Why"}, "lrrrll"};
   for (const StepReport& step : report.optimizations) {
-    if (brief && changed_nothing(report, step)) continue;
+    if (brief && changed_nothing(step)) continue;
     const std::optional<Timing>& timing = step.timing;
     table.rows.push_back(
         {{step.name, timing ? milliseconds(timing->before_ms) : "-",
@@ -80,9 +79,11 @@ Table shape_table(const Report& report) {
 
 Table operator_table(const Report& report) {
   Table table = {{"Node", "Operator", "Shapes", "Nodes", "Before", "After", "Choice"}, "lllrrrl"};
-  for (const OperatorReport& op : report.tuned_operators) {
-    table.rows.push_back({{op.name, op.op, op.shapes, cat("{}", op.count),
-                           milliseconds(op.before_ms), milliseconds(op.after_ms), op.choice}});
+  for (const StepReport& step : report.optimizations) {
+    for (const OperatorReport& op : step.operators) {
+      table.rows.push_back({{op.name, op.op, op.shapes, cat("{}", op.count),
+                             milliseconds(op.before_ms), milliseconds(op.after_ms), op.choice}});
+    }
   }
   return table;
 }

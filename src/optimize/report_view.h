@@ -33,7 +33,7 @@ std::string byline(const Report& report);
 
 // With `brief`, it leaves out the steps that found nothing to change.
 Table step_table(const Report& report, bool brief);
-bool changed_nothing(const Report& report, const StepReport& step);
+bool changed_nothing(const StepReport& step);
 Table shape_table(const Report& report);
 Table operator_table(const Report& report);
 Table accuracy_table(const Report& report);

@@ -12,14 +12,16 @@ namespace burnish {
 
 struct TestSet {
   std::vector<Tensors> samples;
+  // The baseline's outputs for each.
+  std::vector<Tensors> answers;
   // One sample for each set of shapes that is timed and tuned.
   std::vector<Tensors> timed;
   Oracle oracle;
   Diagnosis diagnosis;
 };
 
-// `baseline` runs the oracle's probed graph. Validates the user's data, or generates some.
-TestSet make_test_set(Oracle oracle, Session& baseline, const std::vector<Sample>& user_data,
-                      Progress& progress);
+// `baseline` runs the oracle's probed graph. Validates the user's data, and generates some for the
+// shapes to tune that it lacks.
+TestSet make_test_set(Oracle oracle, Session& baseline, const Options& options, Progress& progress);
 
 }  // namespace burnish

@@ -37,7 +37,8 @@ Graph graph_of(std::string_view text) {
 }
 
 GeneratedData generate(std::string_view text, int count = 2) {
-  Build build({graph_of(text)}, 1);
+  Progress progress({});
+  Build build({graph_of(text)}, 1, progress);
   return generate_data(build.session, count);
 }
 

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <stdexcept>
 
@@ -12,6 +13,7 @@
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "runtime/model_access.h"
+#include "support/folder.h"
 #include "support/tensors.h"
 
 namespace burnish {
@@ -35,9 +37,12 @@ Graph graph_of(std::string_view text) {
 }
 
 Optimized optimize_with(const Graph& graph, const std::vector<Pass>& passes,
-                        const Options& options = {.budget = 0}) {
-  Progress progress(options.progress);
-  return run_pipeline({.recipe = {graph}}, passes, options, progress);
+                        Options options = {.budget = 0}) {
+  const testing::TemporaryFolder folder;
+  options.bank = folder.path("bank");
+  setenv("BURNISH_LOCK_DIR", folder.path("locks").c_str(), 1);
+  Progress progress(options);
+  return run_pipeline({.recipe = {graph}}, options, {.passes = passes}, progress);
 }
 
 void expect_same_answers(const Model& model, const Graph& graph) {

@@ -104,6 +104,15 @@ class Case:
             assert np.linalg.norm(got - want.astype("f8")) <= 1e-4 * np.linalg.norm(want)
 
 
+@pytest.fixture(autouse=True)
+def bank(tmp_path_factory, monkeypatch):
+    """An empty bank and core locks for each test, so that none meets the user's or another's."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("TUNE_BANK_PATH", str(folder / "bank"))
+    monkeypatch.setenv("BURNISH_LOCK_DIR", str(folder / "locks"))
+    return folder / "bank"
+
+
 @pytest.fixture
 def make_case(tmp_path):
     """Takes parse_model's arguments, and saves the model under its graph's name."""

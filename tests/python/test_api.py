@@ -189,7 +189,6 @@ def test_assumed_sizes_are_a_warning_at_the_callers_line(encoder):
         ("max_drop", 0),
         ("signature", "serving_default"),
         ("tags", ["serve"]),
-        ("tensor_info", "input_0:float(1*3)"),
         ("weights", "net.caffemodel"),
     ],
 )

@@ -87,7 +87,9 @@ def test_optimize_writes_a_model_a_report_and_progress(net):
     assert "Wrote net.burnish\n" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
     lines = [
-        re.fullmatch(r"\[Progress] (\d+)%, phase: \w+\.", s) for s in result.stderr.splitlines()
+        re.fullmatch(r"\[Progress] (\d+)%, phase: \w+\.", s)
+        for s in result.stderr.splitlines()
+        if "too busy" not in s
     ]
     percents = [int(line[1]) for line in lines]
     assert percents == sorted(percents)
@@ -374,7 +376,7 @@ def test_ctrl_c_leaves_the_old_output_alone():
         assert any("baseline" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 130
-    assert files() == before
+    assert {path: data for path, data in files().items() if len(path.parts) == 1} == before
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

@@ -1,0 +1,110 @@
+#include "cli/interpret.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "formats/shapes/scanner.h"
+#include "lower/schedule.h"
+#include "optimize/options.h"
+#include "optimize/words.h"
+
+namespace burnish::cli {
+namespace {
+
+constexpr int kMaxLoop = 10'000'000;
+
+ReportFile report_file(const std::string& path) {
+  const std::string lower = lowercase(path);
+  if (lower.ends_with(".json")) return {path, ReportFormat::kJson};
+  if (lower.ends_with(".html") || lower.ends_with(".htm")) return {path, ReportFormat::kHtml};
+  throw UsageError(cat("--report {}: the name must end in .json or .html", path));
+}
+
+OutputFormat output_format(const std::string& name) {
+  const std::string lower = lowercase(name);
+  if (lower == "npy") return OutputFormat::kNpy;
+  if (lower == "bin") return OutputFormat::kBin;
+  if (lower == "txt") return OutputFormat::kTxt;
+  throw UsageError(cat("'{}' is not an output format; use NPY, BIN or TXT", name));
+}
+
+void interpret_options(const Words& words, Options& options) {
+  if (lowercase(words.layout) == "plain") {
+    options.disabled_passes.emplace_back(kPropagateLayouts.name);
+  } else if (lowercase(words.layout) != "auto") {
+    throw UsageError(cat("'{}' is not a layout; use auto or plain", words.layout));
+  }
+  try {
+    options.level = parse_level(words.level);
+    options.device = parse_device(words.device);
+    options.shapes = parse_atc_shapes(words.atc_shapes);
+    if (words.out_nodes) options.outputs = parse_out_nodes(*words.out_nodes);
+    check_options(options);
+  } catch (const UnsupportedError&) {
+    throw;  // Well said, though it cannot be done.
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+Stages stages_of(int job_type) {
+  if (job_type == 1) return Stages::kSubgraphs;
+  if (job_type == 2) return Stages::kOperators;
+  throw UsageError(cat("--job_type is {}; use 1 for subgraphs or 2 for operators", job_type));
+}
+
+void check_framework(const Words& words) {
+  constexpr int kCaffe = 0;
+  constexpr int kTensorFlow = 3;
+  constexpr int kOnnx = 5;
+  const int framework = words.framework.value_or(words.weights ? kCaffe : kOnnx);
+  if (framework == kCaffe || framework == kTensorFlow) {
+    unsupported("{} models are not supported yet; convert the model to ONNX (--framework=5)",
+                framework == kCaffe ? "Caffe" : "TensorFlow");
+  }
+  if (framework != kOnnx) {
+    throw UsageError(
+        cat("--framework is {}; use 0 (Caffe), 3 (TensorFlow) or 5 (ONNX)", framework));
+  }
+  if (words.weights) unsupported("--weight is for Caffe models, which are not supported yet");
+}
+
+std::string with_suffix(const std::string& stem) {
+  const bool is_whole = stem.empty() || stem.ends_with('/') || stem.ends_with(".burnish");
+  return is_whole ? stem : stem + ".burnish";
+}
+
+// What has neither a colon nor a parenthesis was surely meant as a path.
+std::vector<InputShapes> text_or_file(const std::string& value) {
+  const bool is_text =
+      access(value.c_str(), F_OK) != 0 &&
+      (value.empty() || plain_spelling(value).find_first_of(":(") != std::string::npos);
+  return is_text ? parse_tensor_info(value) : read_tensor_info(value);
+}
+
+}  // namespace
+
+void interpret(const Words& words, Arguments& arguments) {
+  if (arguments.command == Command::kBank) {
+    if (arguments.bank.older_than_days.value_or(0) >= 0) return;
+    throw UsageError("--older-than takes a number of days, 0 or more");
+  }
+  if (words.model_flag) {
+    if (!arguments.model.empty()) throw UsageError("give the model once, as MODEL or as --model");
+    arguments.model = *words.model_flag;
+  }
+  if (arguments.model.empty()) throw UsageError("no model is given; name an ONNX or .burnish file");
+  if (arguments.loop < 1 || arguments.loop > kMaxLoop) {
+    throw UsageError(cat("--loop is {}; give a number from 1 to {}", arguments.loop, kMaxLoop));
+  }
+  for (const std::string& path : words.reports) arguments.reports.push_back(report_file(path));
+  arguments.output_format = output_format(words.output_format);
+  if (words.job_type) arguments.stages = stages_of(*words.job_type);
+  if (words.output_stem) arguments.output = with_suffix(*words.output_stem);
+  if (arguments.budget) arguments.options.budget = *arguments.budget;
+  interpret_options(words, arguments.options);
+  check_framework(words);
+  if (words.tensor_info) arguments.options.shapes = text_or_file(*words.tensor_info);
+}
+
+}  // namespace burnish::cli
