@@ -159,15 +159,27 @@ void Contest::verify(size_t seat, const Step& original, const Buffers& buffers,
   }
 }
 
+void Contest::promote_winner() {
+  // Other params will be tried again on top of the winner's. Another packing has only this chance,
+  // so one that came close, or was ahead but unsteady, now meets the winner.
+  constexpr double kClose = 0.97;
+  std::vector<Entrant> others = std::exchange(entrants_, {});
+  entrants_.push_back(std::move(others[winner_]));
+  for (size_t index = 1; index < others.size(); ++index) {
+    Entrant& other = others[index];
+    if (index == winner_ || other.candidate.packs_like(best())) continue;
+    if (!other.ratios.empty() && median(other.ratios) < kClose * speedup_) continue;
+    entrants_.emplace_back(std::move(other)).ratios.clear();
+  }
+}
+
 void Contest::finish_heat() {
   if (winner_differs_) {
     ++stint_.result().rejected;
     entrants_.erase(entrants_.begin() + static_cast<ptrdiff_t>(winner_));
     speedup_ = 1;
   } else if (winner_ != 0) {
-    // What the others changed will be tried again, on top of the winner.
-    std::swap(entrants_[0], entrants_[winner_]);
-    entrants_.resize(1);
+    promote_winner();
   }
   const auto is_out = [](const Entrant& entrant) { return !has_a_chance(entrant.ratios); };
   entrants_.erase(std::remove_if(entrants_.begin() + 1, entrants_.end(), is_out), entrants_.end());

@@ -74,6 +74,7 @@ class Contest {
 
   Entrant enter(Candidate candidate, const Entrant* sibling) const;
   int64_t weight_bytes() const;
+  void promote_winner();
 
   Stint& stint_;
   const Program& program_;

@@ -9,7 +9,7 @@ namespace burnish {
 
 TuningResult tune_subgraphs(const std::shared_ptr<const Program>& program, const TuningJob& job) {
   // Decisions come first, as they say which operators there are. What they leave is passed on.
-  constexpr double kDecisionShare = 0.6;
+  constexpr double kDecisionShare = 0.75;
   Stint stint(*program, job);
   if (!job.samples.empty()) {
     tune_algorithms(stint, tune_decisions(stint, program, kDecisionShare * job.seconds));

@@ -122,6 +122,19 @@ TEST(Tuner, NoiseWinsNothing) {
   }
 }
 
+TEST(Tuner, AnUnsteadyStartDoesNotCostTheFastestAlgorithmItsPlace) {
+  Rig rig;
+  int timings = 0;
+  rig.job.rigged_seconds = [&](const Site& site, const Candidate& candidate) {
+    if (site.node.op != "cpu.Conv") return 1e-6;
+    if (candidate.tactic->name == "conv_direct") return 2e-3;
+    if (!has(candidate.packing, "outputs", 2)) return 3e-3;
+    return ++timings == 1 ? 9e-3 : 1e-3;
+  };
+  rig.tune(tune_subgraphs);
+  EXPECT_EQ(traits(rig), "f2");
+}
+
 // Fast, by the rigged timings, and wrong.
 class Zeros : public Kernel {
   Step plan(const Workload& workload, const Params& /*params*/) const override {
