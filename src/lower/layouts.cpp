@@ -136,7 +136,8 @@ Order order_to_follow(const Move& m, const std::vector<size_t>& leaders) {
   }
   if (orders.size() < 2) return orders.empty() ? Order() : orders[0];
 
-  std::ranges::stable_partition(orders, [](const Order& order) { return !order.empty(); });
+  std::stable_partition(orders.begin(), orders.end(),
+                        [](const Order& order) { return !order.empty(); });
   std::vector<std::string_view> options = {"first_layout", "second_layout", "third_layout"};
   options.resize(std::min(options.size(), orders.size()));
   const std::string_view chosen = m.decider.decide(
