@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/format.h"
 #include "base/thread_pool.h"
 #include "ir/elements.h"
 #include "kernels/gemm.h"
@@ -17,16 +18,20 @@ namespace {
 
 // An operand seen as [batch, head, position, feature], in whatever order it is stored.
 struct HeadView {
-  HeadView(const Shape& stored, const Ints& perm) {
+  HeadView(const Shape& stored, const Attributes& attributes, char name) {
     const Ints stored_strides = strides_of(stored);
-    for (const int64_t axis : perm) {
+    for (const int64_t axis : attributes.get<Ints>(cat("{}_perm", name))) {
       shape.push_back(stored[axis]);
       strides.push_back(stored_strides[axis]);
     }
+    const auto heads = attributes.get<Ints>(cat("{}_heads", name), {0, shape[1]});
+    shape[1] = heads[1] - heads[0];
+    offset = heads[0] * strides[1];
   }
 
   Shape shape;
   Ints strides;
+  int64_t offset = 0;
 };
 
 Gemm default_gemm(Isa isa, int64_t depth, int64_t columns) {
@@ -36,9 +41,9 @@ Gemm default_gemm(Isa isa, int64_t depth, int64_t columns) {
 class AttentionStep {
  public:
   AttentionStep(const Site& site, const Workload& workload, const Params& params)
-      : q_(workload.inputs[0].shape, site.attributes().get<Ints>("q_perm")),
-        k_(workload.inputs[1].shape, site.attributes().get<Ints>("k_perm")),
-        v_(workload.inputs[2].shape, site.attributes().get<Ints>("v_perm")),
+      : q_(workload.inputs[0].shape, site.attributes(), 'q'),
+        k_(workload.inputs[1].shape, site.attributes(), 'k'),
+        v_(workload.inputs[2].shape, site.attributes(), 'v'),
         heads_(q_.shape[1]),
         queries_(q_.shape[2]),
         keys_(k_.shape[2]),
@@ -89,13 +94,13 @@ class AttentionStep {
     float* keys = scratch;
     float* values = keys + scores_.panels().size();
     float* weights = scratch + packed_size();
-    scores_.panels().pack({start(1, k_.strides), k_.strides[3], k_.strides[2]}, keys);
-    sums_.panels().pack({start(2, v_.strides), v_.strides[2], v_.strides[3]}, values);
+    scores_.panels().pack({start(1, k_.strides) + k_.offset, k_.strides[3], k_.strides[2]}, keys);
+    sums_.panels().pack({start(2, v_.strides) + v_.offset, v_.strides[2], v_.strides[3]}, values);
 
     const int64_t features = v_.shape[3];
     for (int64_t first = queries.begin; first < queries.end; first += block_) {
       const int64_t rows = std::min(block_, queries.end - first);
-      scores_.run({.a = start(0, q_.strides) + first * q_.strides[2],
+      scores_.run({.a = start(0, q_.strides) + q_.offset + first * q_.strides[2],
                    .a_stride = q_.strides[2],
                    .b = keys,
                    .c = weights,

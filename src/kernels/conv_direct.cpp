@@ -12,10 +12,6 @@ namespace {
 
 int64_t positions(const Shape& shape) { return element_count(shape) / shape.back(); }
 
-std::vector<Knob> packings(const Site& site) {
-  return {Panels::knob(site.isa, ConvSite::of(site, 1, site.attributes())->group_out)};
-}
-
 // All but A and B.
 GemmOperands results(const Filters& filters, const Buffers& buffers, int64_t position,
                      int64_t channel) {
@@ -28,12 +24,47 @@ GemmOperands results(const Filters& filters, const Buffers& buffers, int64_t pos
           .finish = &filters.finish()};
 }
 
+// Groups narrower than a vector would leave lanes idle and store through masks. Neighbours are
+// joined instead, as one group whose weights are zero between them. `weights` gets to hold those.
+ConvSite with_wide_groups(ConvSite conv, Isa isa, std::vector<float>* weights) {
+  int64_t joined = 1;
+  for (int64_t count = 2; conv.weights && (count - 1) * conv.group_out < tile_set(isa).lanes;
+       ++count) {
+    if (conv.groups % count == 0) joined = count;
+  }
+  if (joined == 1) return conv;
+  const int64_t filter = conv.group_in * conv.taps();
+  if (weights) {
+    weights->resize(conv.out_channels() * joined * filter);
+    for (int64_t out = 0; out < conv.out_channels(); ++out) {
+      const int64_t place = out * joined + out / conv.group_out % joined;
+      std::copy_n(conv.weights + out * filter, filter, weights->data() + place * filter);
+    }
+  }
+  conv.weights = weights ? weights->data() : nullptr;
+  conv.groups /= joined;
+  conv.group_in *= joined;
+  conv.group_out *= joined;
+  return conv;
+}
+
+std::vector<Knob> packings(const Site& site) {
+  const ConvSite conv =
+      with_wide_groups(*ConvSite::of(site, 1, site.attributes()), site.isa, nullptr);
+  return {Panels::knob(site.isa, conv.group_out)};
+}
+
+Filters pack_filters(const Site& site, const Params& packing) {
+  std::vector<float> weights;
+  return {site.isa, with_wide_groups(*ConvSite::of(site, 1, site.attributes()), site.isa, &weights),
+          packing.at("vectors")};
+}
+
 class DirectConv : public Kernel {
  public:
   static Fit fit(const Site& site) { return ConvSite::of(site) ? Fit::kGood : Fit::kNo; }
 
-  DirectConv(const Site& site, const Params& packing)
-      : filters_(site.isa, *ConvSite::of(site), packing.at("vectors")) {}
+  DirectConv(const Site& site, const Params& packing) : filters_(pack_filters(site, packing)) {}
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     return GemmGrid::knobs(filters_.panels(), positions(workload.outputs[0].shape));
@@ -50,6 +81,7 @@ class DirectConv : public Kernel {
     const Gemm gemm(filters_.panels(), params, windows.segments());
     const GemmGrid grid(gemm, conv.groups, positions(workload.outputs[0].shape), workload.threads,
                         params);
+    const bool by_groups = params.at("split");
     // Weights that the model computes are packed on every run, at the start of the scratch.
     const int64_t late_weights = filters_.packed() ? 0 : filters_.packed_size();
 
@@ -59,7 +91,10 @@ class DirectConv : public Kernel {
       const float* weights = late_weights > 0 ? scratch : filters_.packed();
       const float* input = windows.pad(buffers.input(0), scratch + late_weights, grid.threads());
       parallel_for(grid.size(), grid.threads(), [&](int64_t index, int) {
-        const auto [group, rows, panels] = grid[index];
+        // Groups share cache lines of the input and the output, so by default they vary fastest.
+        const int64_t parts = grid.size() / conv.groups;
+        const auto [group, rows, panels] =
+            grid[by_groups ? index : index % conv.groups * parts + index / conv.groups];
         GemmOperands operands = results(filters_, buffers, 0, group * conv.group_out);
         windows.point(operands, input + group * conv.group_in);
         operands.b = weights + group * filters_.panels().size();
@@ -80,8 +115,7 @@ class GatedConv : public Kernel {
     return site.node.op == "cpu.GatedConv" ? Fit::kGood : Fit::kNo;
   }
 
-  GatedConv(const Site& site, const Params& packing)
-      : filters_(site.isa, *ConvSite::of(site, 1, site.attributes()), packing.at("vectors")) {}
+  GatedConv(const Site& site, const Params& packing) : filters_(pack_filters(site, packing)) {}
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     const Shape& output = workload.outputs[0].shape;

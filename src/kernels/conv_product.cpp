@@ -78,7 +78,7 @@ Filters::Filters(Isa isa, ConvSite conv, int vectors)
       finish_(isa, conv_.activation()) {
   if (!conv_.weights) return;
   packed_ = allocate_array<float>(packed_size());
-  pack(conv_.weights, packed_.get(), usable_cores());
+  pack(std::exchange(conv_.weights, nullptr), packed_.get(), usable_cores());
 }
 
 // From [output][input][tap] to rows in the windows' order, [tap][input].

@@ -22,6 +22,7 @@ extern const Tactic kGatedConv;
 extern const Tactic kConvBlock;
 
 // Bound by memory.
+extern const Tactic kAffine;
 extern const Tactic kActivation;
 extern const Tactic kUnary;
 extern const Tactic kBinary;

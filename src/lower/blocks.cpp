@@ -6,6 +6,7 @@
 #include "kernels/conv_site.h"
 #include "kernels/depthwise.h"
 #include "lower/binding.h"
+#include "lower/links.h"
 #include "lower/lower.h"
 
 namespace burnish {
@@ -22,27 +23,18 @@ int64_t positions(const Type& type) {
 
 class BlockFuser {
  public:
-  BlockFuser(Graph& graph, Decider& decider)
-      : graph_(graph),
-        decider_(decider),
-        uses_(count_uses(graph)),
-        producers_(find_producers(graph)),
-        readers_(graph.values.size()) {
-    for (Node& node : graph.nodes) {
-      if (node.has_input(0)) readers_[node.inputs[0]] = &node;
-    }
-  }
+  BlockFuser(Graph& graph, Decider& decider) : graph_(graph), decider_(decider), links_(graph) {}
 
   void fuse_around_depthwise(Node& middle) {
     const auto conv = conv_of(&middle);
     if (!conv || !DepthwiseFilters::fits(*conv) || conv->kernel.size() != 2 ||
         middle.has_input(kResidual))
       return;
-    Node* before = private_producer(middle.inputs[0]);
-    Node* after = uses_[middle.outputs[0]] == 1 ? readers_[middle.outputs[0]] : nullptr;
+    Node* before = links_.private_producer(middle.inputs[0]);
+    Node* after = links_.only_reader(middle.outputs[0]);
     const auto first = conv_of(before);
     if (!first || first->groups != 1 || before->has_input(kResidual)) before = nullptr;
-    if (!is_pointwise(after)) after = nullptr;
+    if (!is_pointwise(after) || after->inputs[0] != middle.outputs[0]) after = nullptr;
     if (!before && !after) return;
 
     // A small image has too few rows to share out, and fits the cache anyway.
@@ -57,7 +49,7 @@ class BlockFuser {
   }
 
   void fuse_gate(Node& conv) {
-    Node* mul = is_pointwise(&conv) ? private_producer(conv.inputs[0]) : nullptr;
+    Node* mul = is_pointwise(&conv) ? links_.private_producer(conv.inputs[0]) : nullptr;
     if (!mul || mul->op != "Mul" || !graph_[conv.inputs[0]].type.shape) return;
     const Type& whole = graph_[conv.inputs[0]].type;
     Dims one_per_channel(whole.rank(), 1);
@@ -100,11 +92,6 @@ class BlockFuser {
            all_are("pads", 0);
   }
 
-  // Null unless nothing else reads `value`.
-  Node* private_producer(ValueId value) const {
-    return uses_[value] == 1 && producers_[value] >= 0 ? &graph_.nodes[producers_[value]] : nullptr;
-  }
-
   std::string_view decide(std::string_view pattern, std::initializer_list<const Node*> nodes,
                           std::vector<std::string_view> options) {
     std::vector<std::string> keys;
@@ -138,9 +125,7 @@ class BlockFuser {
 
   Graph& graph_;
   Decider& decider_;
-  std::vector<int> uses_;
-  std::vector<int> producers_;
-  std::vector<Node*> readers_;  // For each value, a node whose first input it is.
+  Links links_;
 };
 
 }  // namespace
@@ -150,7 +135,7 @@ void fuse_blocks(Graph& graph, Decider& decider) {
   // Gates first: a gated convolution is no longer one that a block could take.
   for (Node& node : graph.nodes) fuser.fuse_gate(node);
   for (Node& node : graph.nodes) fuser.fuse_around_depthwise(node);
-  std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
+  erase_emptied_nodes(graph);
 }
 
 }  // namespace burnish

@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "lower/binding.h"
+#include "lower/links.h"
 #include "lower/lower.h"
 #include "ops/lowered.h"
 
@@ -11,12 +12,6 @@ namespace {
 
 constexpr size_t kBias = 2;
 constexpr size_t kResidual = 3;
-
-// One constant for each column of `sum`, however many leading ones its shape has.
-bool is_bias(const Tensor* constant, const Type& sum) {
-  return constant && constant->rank() >= 1 && constant->rank() <= sum.rank() &&
-         constant->shape().back() == constant->size() && sum.shape->back() == constant->size();
-}
 
 // A clip is free in registers. Others are applied to a tile's short rows, which saves a trip
 // through memory but may run the function less well than a pass over the whole tensor does.
@@ -44,7 +39,7 @@ bool absorb(Graph& graph, Node& product, const Node& next, Decider& decider) {
 
   const ValueId other = next.inputs[next.inputs[0] == sum ? 1 : 0];
   const Tensor* constant = graph.constant(other);
-  if (!product.has_input(kBias) && is_bias(constant, graph[sum].type)) {
+  if (!product.has_input(kBias) && is_per_column(constant, graph[sum].type)) {
     product.inputs.resize(kBias + 1);
     product.inputs[kBias] =
         graph.add_constant(graph[other].name, constant->reshaped({constant->size()}));
@@ -82,7 +77,7 @@ void fuse_epilogues(Graph& graph, Decider& decider) {
       break;
     }
   }
-  std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
+  erase_emptied_nodes(graph);
 }
 
 }  // namespace burnish

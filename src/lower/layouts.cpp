@@ -7,6 +7,7 @@
 #include "ops/axes.h"
 #include "ops/infer.h"
 #include "ops/lowered.h"
+#include "ops/reshape.h"
 
 namespace burnish {
 namespace {
@@ -221,6 +222,38 @@ bool move_slice_or_pad(const Move& m) {
   return m.emit_with(3, m.stored_axes(all_axes(count)), m.order());
 }
 
+// Axes that are merged or split must lie together, but those groups may be stored in any order.
+bool move_reshape(const Move& m) {
+  const Type& output = m.placer.source()[m.node.outputs[0]].type;
+  if (m.order().empty() || !m.type(0).shape || !output.shape) return false;
+  const Dims& from = *m.type(0).shape;
+  std::vector<AxisGroup> groups = reshape_groups(from, *output.shape);
+  const Ints positions = inverse(m.order());
+  std::ranges::sort(groups, {},
+                    [&](const AxisGroup& group) { return positions[group.from.end - 1]; });
+
+  Order before;
+  Order after;
+  for (const AxisGroup& group : groups) {
+    for (int64_t axis = group.from.begin; axis < group.from.end; ++axis) before.push_back(axis);
+    for (int64_t axis = group.to.begin; axis < group.to.end; ++axis) after.push_back(axis);
+  }
+  // If data has to move anyway, the plain order is the likelier need, unless channels are last.
+  if (std::ranges::is_sorted(before) || (before != m.order() && before.back() == m.rank() - 1))
+    return false;
+  const auto stored = [](const Dims& dims, const Order& order) {
+    Dims result;
+    for (const int64_t axis : order) result.push_back(dims[axis]);
+    return result;
+  };
+  const std::optional<Ints> target =
+      reshape_target(stored(from, before), stored(*output.shape, after));
+  if (!target) return false;
+  m.placer.emit({"Reshape", {}, m.node.outputs, {}, m.node.origins},
+                {m.placer.fetch(m.node.inputs[0], before, m.node), m.placer.ints(*target)}, after);
+  return true;
+}
+
 bool move_shape(const Move& m) {
   if (m.order().empty()) return false;
   const Attributes& attributes = m.node.attributes;
@@ -259,6 +292,8 @@ constexpr Rule kRules[] = {
     {"ReduceMax", move_reduce},
     {"Slice", move_slice_or_pad},
     {"Pad", move_slice_or_pad},
+    {"Reshape", move_reshape},
+    {"Flatten", move_reshape},
     {"Shape", move_shape},
 };
 

@@ -25,7 +25,11 @@ Graph lower(const Graph& graph, Decider& decider) {
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, decider);
   if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered, decider);
-  if (schedule.allows(kFuseBlocks)) fuse_blocks(lowered, decider);
+  if (schedule.allows(kFuseBlocks)) {
+    fuse_blocks(lowered, decider);
+    fuse_affines(lowered);
+    read_heads_in_place(lowered);
+  }
   separate_outputs(lowered);
   lowered.compact();
   return lowered;

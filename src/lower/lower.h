@@ -46,4 +46,17 @@ void fuse_epilogues(Graph& graph, Decider& decider);
 //   y = cpu.Conv(a, w)
 void fuse_blocks(Graph& graph, Decider& decider);
 
+// Does what is left of a batch norm, with what surrounds it, in one pass.
+//
+//   a = Concat(x, z) {axis=3}
+//   b = Mul(a, scale)           =>    y = cpu.Affine(scale, shift, x, z) {activation="Clip"}
+//   y = Relu(Add(b, shift))
+void fuse_affines(Graph& graph);
+
+// Lets attention read queries, keys and values where one projection left them side by side.
+//
+//   q, k, v = Split(x)          =>    y = cpu.Attention(x, x, x) {q_heads=[0,12], k_heads=[12,24],
+//   ...} y = cpu.Attention(q, k, v)
+void read_heads_in_place(Graph& graph);
+
 }  // namespace burnish

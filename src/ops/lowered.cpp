@@ -120,11 +120,30 @@ constexpr auto kPool = [](const auto& in) {
   return transposed(compose(standard, std::vector{x}, in.attributes()), to_channels_last(rank));
 };
 
+constexpr auto kAffine = [](const auto& in) {
+  std::vector parts = {in[2]};
+  for (size_t i = 3; in.has(i); ++i) parts.push_back(in[i]);
+  const auto scaled = compose("Mul", std::vector{compose("Concat", parts, {{"axis", -1}}), in[0]});
+  return finish(in, compose("Add", std::vector{scaled, in[1]}), in.inputs.size(), in.attributes());
+};
+
+Type some_heads(Type x, const Ints& range) {
+  x.shape.value()[1] = range[1] - range[0];
+  return x;
+}
+
+Tensor some_heads(const Tensor& x, const Ints& range) {
+  return evaluate("Slice", {x, ints_tensor({range[0]}), ints_tensor({range[1]}), ints_tensor({1})});
+}
+
 constexpr auto kAttention = [](const auto& in) {
-  const auto operand = [&](size_t index, std::string_view perm) {
-    return transposed(in[index], in.attributes().template get<Ints>(perm));
+  const Attributes& attributes = in.attributes();
+  const auto operand = [&](size_t index, char name) {
+    const auto x = transposed(in[index], attributes.get<Ints>(cat("{}_perm", name)));
+    const auto heads = attributes.get<Ints>(cat("{}_heads", name), {});
+    return heads.empty() ? x : some_heads(x, heads);
   };
-  std::vector operands = {operand(0, "q_perm"), operand(1, "k_perm"), operand(2, "v_perm")};
+  std::vector operands = {operand(0, 'q'), operand(1, 'k'), operand(2, 'v')};
   if (in.has(3)) operands.push_back(in[3]);
   return transposed(compose("ScaledAttention", operands, in.attributes()), {0, 2, 1, 3});
 };
@@ -160,8 +179,10 @@ double block_flops(const Inference& in) {
 }
 
 double attention_flops(const Inference& in) {
-  const double queries = (*in.outputs[0].shape)[1].value();
-  return 2 * queries * (elements(in[1]) + elements(in[2]));
+  const Shape keys = in[1].static_shape().value();
+  const Ints& perm = in.attributes().get<Ints>("k_perm");
+  const double values = std::max<int64_t>(1, in.outputs[0].shape->back().value());
+  return 2 * elements(in.outputs[0]) / values * keys[perm[2]] * (keys[perm[3]] + values);
 }
 
 constexpr Op kOps[] = {
@@ -169,6 +190,7 @@ constexpr Op kOps[] = {
     lowered<kGatedConv>("cpu.GatedConv", {2, 5}, weighted_flops),
     lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
     lowered<kDense>("cpu.Dense", {2, 4}, weighted_flops),
+    lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
     lowered<kPool>("cpu.MaxPool", {1, 1}, nullptr),
     lowered<kPool>("cpu.AveragePool", {1, 1}, nullptr),
     lowered<kAttention>("cpu.Attention", {3, 4}, attention_flops),

@@ -11,11 +11,14 @@
 //       1x1 one, which takes the residual.
 //   cpu.Dense(x, w, bias?, residual?) {transposed, activation}
 //       activation(x w + bias + residual). x is [..., K] and w is [K, N], or [N, K] if transposed.
+//   cpu.Affine(scale, shift, x...) {activation}
+//       activation(x * scale + shift), for x joined along its last axis, and constants along it.
 //   cpu.MaxPool(x), cpu.AveragePool(x) {the standard attributes}
 //       Pooling of a channels-last x.
-//   cpu.Attention(q, k, v, mask?) {scale, q_perm, k_perm, v_perm}
+//   cpu.Attention(q, k, v, mask?) {scale, q_perm, k_perm, v_perm, q_heads?, ...}
 //       ScaledAttention of Transpose(q, q_perm) and so on, all of rank 4. The result is stored as
-//       [batch, position, head, feature], which is how the next layer wants it.
+//       [batch, position, head, feature], which is how the next layer wants it. An operand
+//       with `heads` holds more than its own, and is cut to that range of them.
 #pragma once
 
 #include <cstdint>

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "ops/reshape.h"
 #include "passes/constants.h"
 #include "passes/movement.h"
 #include "passes/passes.h"

@@ -6,6 +6,7 @@
 #include "ir/elements.h"
 #include "ops/axes.h"
 #include "ops/op.h"
+#include "ops/reshape.h"
 
 namespace burnish {
 namespace {
@@ -69,21 +70,6 @@ bool is_view(const Rewriter& graph, const Node& node) {
   Ints moved = *permutation_of(graph, node);
   std::erase_if(moved, [&](int64_t axis) { return (*shape)[axis] == 1; });
   return std::ranges::is_sorted(moved);
-}
-
-std::optional<Ints> reshape_target(const Dims& from, const Dims& to) {
-  Ints target;
-  for (size_t axis = 0; axis < to.size(); ++axis) {
-    if (to[axis].is_constant() && to[axis].value() > 0) {
-      target.push_back(to[axis].value());
-    } else {
-      target.push_back(axis < from.size() && from[axis] == to[axis] ? 0 : -1);
-    }
-  }
-  // A -1 is found by dividing by the other sizes, so it cannot stand beside one that may be zero.
-  const auto open = std::ranges::count_if(target, [](int64_t size) { return size <= 0; });
-  if (open > 1 && std::ranges::count(target, -1) > 0) return std::nullopt;
-  return target;
 }
 
 std::optional<ValueId> add_reshape(Rewriter& graph, ValueId x, const Dims& to) {

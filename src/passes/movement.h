@@ -17,9 +17,6 @@ Ints compose(const Ints& first, const Ints& second);
 // moves only axes of size 1 qualifies.
 bool is_view(const Rewriter& graph, const Node& node);
 
-// A constant target that makes Reshape turn `from` into `to` for any sizes, zero included.
-std::optional<Ints> reshape_target(const Dims& from, const Dims& to);
-
 // `x` in the shape `to`, taken from as far back in a chain of views as possible. Nothing if that
 // would need sizes to be computed at run time.
 std::optional<ValueId> add_reshape(Rewriter& graph, ValueId x, const Dims& to);

@@ -115,6 +115,10 @@ Case attention(Random& random, int64_t queries, int64_t keys, int64_t features) 
   const auto declare = [&](std::string_view name, const Shape& logical, const Ints& perm) {
     Shape stored(4);
     for (int axis = 0; axis < 4; ++axis) stored[perm[axis]] = logical[axis];
+    if (const int64_t first = random.between(-2, 2); first >= 0) {
+      stored[perm[1]] += 2;
+      attributes += cat(", {}_heads=[{},{}]", name, first, first + heads);
+    }
     text += input(name, stored);
     attributes += cat(", {}_perm={}", name, perm);
   };
@@ -197,6 +201,26 @@ Cases convolution_cases(Random& random) {
     cases.push_back(convolution(random, {{2, any(60)}, {width}, 64 + any(16), 1, 1, 3, 2}));
   }
 
+  for (const int64_t width : {1, 2, 3, 4, 8}) {
+    cases.push_back(convolution(random, {{1, any(9), any(9)}, {3, 3}, 12, 1 + any(3), width, 2}));
+  }
+  for (int i = 0; i < 8; ++i) {
+    const Shape widths = random_shape(random, any(3), 40);
+    const int64_t rows = any(70);
+    std::string text;
+    std::string parts;
+    int64_t channels = 2;
+    for (size_t part = 0; part < widths.size(); channels += widths[part++]) {
+      text += input(cat("x{}", part), {2, rows, widths[part] + (part == 0 ? 2 : 0)});
+      parts += cat(", x{}", part);
+    }
+    cases.push_back(
+        {text +
+         cat("const s: float32[{0}]\nconst t: float32[1,{0}]\ny = cpu.Affine(s, t{1}) {{{2}}}",
+             channels, parts,
+             i % 2 ? R"(activation="LeakyRelu", activation_alpha=0.5)"
+                   : R"(activation="Clip", activation_beta=inf)")});
+  }
   for (int i = 0; i < 24; ++i) cases.push_back(block(random, i % 3 != 0, i % 3 != 1));
   for (int i = 0; i < 6; ++i) {
     const Shape x = {any(3), any(9), any(9), any(40)};
