@@ -13,6 +13,9 @@
 // an exponent, strings in quotes, tensors as `{value=float32[1] = [0]}`. A name is quoted unless it
 // is letters, digits, `_` and `.`, and gets a suffix such as `.1` if another value has it.
 //
+// A node's bodies follow it, each as `body { ... }` with names of its own. The types of their
+// inputs are optional.
+//
 // The types of node outputs are optional when reading. `?` is an unknown size, which is also what
 // an expression such as `2*batch` reads as. `float32[...]` has an unknown rank.
 #pragma once

@@ -175,10 +175,11 @@ Dim parse_dim(Scanner& in) {
 }
 
 Type parse_type(Scanner& in) {
+  const bool is_sequence = in.accept_word("sequence") && in.accept_word("of");
   const std::string_view name = in.word("an element type");
   const std::optional<DType> dtype = dtype_from_name(name);
   if (!dtype) fail("'{}' is not an element type", name);
-  Type type = {*dtype};
+  Type type = {.dtype = *dtype, .form = is_sequence ? Form::kSequence : Form::kTensor};
   in.expect('[');
   if (in.accept_word("...")) {
     in.expect(']');
@@ -230,14 +231,10 @@ Attribute parse_attribute(Scanner& in, std::string_view name) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  Parser(Scanner& in, int depth) : in_(in), depth_(depth) {}
 
   Graph parse() {
-    try {
-      while (!in_.at_end()) parse_statement();
-    } catch (const Error&) {
-      rethrow_with_context(in_.location());
-    }
+    while (depth_ > 0 ? !in_.accept('}') : !in_.at_end()) parse_statement();
     return std::move(graph_);
   }
 
@@ -245,6 +242,7 @@ class Parser {
   void parse_statement() {
     if (accept_keyword("input")) {
       const ValueId id = graph_.inputs.emplace_back(define());
+      if (depth_ > 0 && in_.peek() != ':') return;
       in_.expect(':');
       graph_[id].type = parse_type(in_);
     } else if (accept_keyword("const")) {
@@ -292,6 +290,11 @@ class Parser {
     });
     if (in_.accept('{')) parse_attributes(node.attributes);
     if (in_.accept(':')) parse_output_types(first_output);
+    while (accept_keyword("body")) {
+      if (depth_ == kMaxNesting) fail("bodies are nested more than {} deep", kMaxNesting);
+      in_.expect('{');
+      node.bodies.push_back(Parser(in_, depth_ + 1).parse());
+    }
     graph_.nodes.push_back(std::move(node));
   }
 
@@ -324,13 +327,21 @@ class Parser {
     return entry->second;
   }
 
-  Scanner in_;
+  Scanner& in_;
+  int depth_;
   Graph graph_;
   std::unordered_map<std::string, ValueId> ids_;
 };
 
 }  // namespace
 
-Graph parse_graph(std::string_view text) { return Parser(text).parse(); }
+Graph parse_graph(std::string_view text) {
+  Scanner in(text);
+  try {
+    return Parser(in, 0).parse();
+  } catch (const Error&) {
+    rethrow_with_context(in.location());
+  }
+}
 
 }  // namespace burnish

@@ -43,6 +43,7 @@ std::string dim_text(const Dim& dim) {
 }
 
 std::string type_text(const Type& type) {
+  if (type.is_sequence()) return "sequence of " + type_text({type.dtype, type.shape});
   if (!type.shape) return to_string(type);
   std::vector<std::string> dims;
   for (const Dim& dim : *type.shape) dims.push_back(dim_text(dim));
@@ -87,12 +88,13 @@ std::string attributes_text(const Attributes& attributes) {
 
 class Printer {
  public:
-  Printer(const Graph& graph, TextOptions options)
-      : graph_(graph), options_(options), labels_(graph.values.size()) {}
+  Printer(const Graph& graph, TextOptions options, bool is_body = false)
+      : graph_(graph), options_(options), is_body_(is_body), labels_(graph.values.size()) {}
 
   std::string print() {
     for (const ValueId id : graph_.inputs) {
-      text_ += cat("input {}: {}\n", label(id), type_text(graph_[id].type));
+      const bool typed = options_.types || !is_body_;
+      text_ += cat("input {}{}\n", label(id), typed ? ": " + type_text(graph_[id].type) : "");
     }
     // In the order of their first use, so that the text does not depend on how values are numbered.
     for (const Node& node : graph_.nodes) {
@@ -150,10 +152,21 @@ class Printer {
     }
     if (!origins.empty()) text_ += "  # " + join(origins, ", ");
     text_ += '\n';
+    for (const Graph& body : node.bodies) print_body(body);
+  }
+
+  void print_body(const Graph& body) {
+    text_ += "body {\n";
+    for (const char c : Printer(body, options_, /*is_body=*/true).print()) {
+      if (text_.back() == '\n') text_ += "  ";
+      text_ += c;
+    }
+    text_ += "}\n";
   }
 
   const Graph& graph_;
   TextOptions options_;
+  bool is_body_;
   std::vector<std::string> labels_;
   // For each name in use, the last number added to it.
   std::unordered_map<std::string, int> repeats_;

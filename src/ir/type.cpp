@@ -16,6 +16,7 @@ Type type_of(const Tensor& tensor) {
 }
 
 std::string to_string(const Type& type) {
+  if (type.is_sequence()) return "sequence of " + to_string(Type{type.dtype, type.shape});
   return type.shape ? cat("{}{}", type.dtype, *type.shape) : cat("{}[...]", type.dtype);
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ops/infer.h"
 #include "ops/op.h"
+#include "ops/sequence.h"
 
 namespace burnish {
 namespace {
@@ -14,7 +15,7 @@ std::vector<Type> output_types(const Node& node, std::span<const Tensor* const> 
   std::vector<const Type*> given(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
-    types[i] = {inputs[i]->dtype(), to_dims(inputs[i]->shape())};
+    types[i] = actual_type(*inputs[i]);
     given[i] = &types[i];
   }
   return infer_outputs(node, given, inputs);
@@ -44,6 +45,7 @@ std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor* cons
       outputs.emplace_back();
       continue;
     }
+    if (type.is_sequence()) return {*inputs[0]};  // Only Identity gets here with one.
     Shape shape = type.static_shape().value();
     if (op.kind == OpKind::kView) return {inputs[0]->reshaped(std::move(shape))};
     outputs.emplace_back(type.dtype, std::move(shape));

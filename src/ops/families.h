@@ -10,6 +10,7 @@ namespace burnish {
 
 std::span<const Op> arithmetic_ops();
 std::span<const Op> bit_ops();
+std::span<const Op> control_ops();
 std::span<const Op> conv_ops();
 std::span<const Op> fourier_ops();
 std::span<const Op> gather_ops();
@@ -24,6 +25,7 @@ std::span<const Op> pool_ops();
 std::span<const Op> random_ops();
 std::span<const Op> reduce_ops();
 std::span<const Op> selection_ops();
+std::span<const Op> sequence_ops();
 std::span<const Op> unary_ops();
 std::span<const Op> view_ops();
 

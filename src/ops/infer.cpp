@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ops/bodies.h"
 #include "ops/op.h"
 
 namespace burnish {
@@ -85,6 +86,11 @@ struct Operands {
 };
 
 double node_flops(const Graph& graph, const Node& node) {
+  if (!node.bodies.empty()) {
+    double most = 0;
+    for (const Graph& body : node.bodies) most = std::max(most, count_flops(body));
+    return most;
+  }
   const Operands operands(graph, node);
   const auto is_open = [](const Type* type) { return type && !all_constant(type->shape); };
   if (std::ranges::any_of(operands.types, is_open)) return 0;
@@ -131,7 +137,10 @@ void infer_node(Graph& graph, const Node& node) {
 }
 
 void infer_types(Graph& graph) {
-  for (const Node& node : graph.nodes) infer_node(graph, node);
+  for (Node& node : graph.nodes) {
+    if (!node.bodies.empty()) infer_bodies(graph, node);
+    infer_node(graph, node);
+  }
 }
 
 ValueId append_node(Graph& graph, std::string op, std::vector<ValueId> inputs,

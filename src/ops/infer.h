@@ -16,7 +16,7 @@ std::vector<Type> infer_outputs(const Node& node, std::span<const Type* const> i
 
 // Sets the types of one node's outputs from those of its inputs. Errors name the node.
 void infer_node(Graph& graph, const Node& node);
-// The same for every node in order.
+// The same for every node in order, and for the nodes in their bodies.
 void infer_types(Graph& graph);
 
 // Appends a node with one new output, typed by its rule, and returns that output.
@@ -24,6 +24,7 @@ ValueId append_node(Graph& graph, std::string op, std::vector<ValueId> inputs,
                     Attributes attributes = {}, std::vector<Origin> origins = {});
 
 // The floating-point operations of one run. Nodes whose sizes are not all known count nothing.
+// An If counts its dearer branch, and a Loop one iteration.
 double count_flops(const Graph& graph);
 
 }  // namespace burnish

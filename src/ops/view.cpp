@@ -12,7 +12,7 @@ void set_shape(const Inference& in, std::optional<Dims> shape) {
   in.outputs[0] = {in[0].dtype, std::move(shape), in[0].contents};
 }
 
-void infer_identity(const Inference& in) { set_shape(in, in[0].shape); }
+void infer_identity(const Inference& in) { in.outputs[0] = in[0]; }
 
 void infer_dropout(const Inference& in) {
   expect_dtype(in, 0, Accepts::kFloats);
@@ -125,7 +125,7 @@ void evaluate_view(const Evaluation& run) {
 }
 
 constexpr Op kOps[] = {
-    {"Identity", {}, {}, OpKind::kView, 0, infer_identity, evaluate_view, no_flops},
+    {"Identity", {}, {}, OpKind::kView, 0, infer_identity, evaluate_view, no_flops, false, true},
     {"Dropout", {1, 3}, {}, OpKind::kView, 0, infer_dropout, evaluate_view, no_flops},
     {"Reshape", {2, 2}, {}, OpKind::kView, 0b10, infer_reshape, evaluate_view, no_flops},
     {"Flatten", {}, {}, OpKind::kView, 0, infer_flatten, evaluate_view, no_flops},

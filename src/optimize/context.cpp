@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/cpu.h"
 #include "base/format.h"
 #include "burnish/version.h"
+#include "ir/walk.h"
 #include "optimize/source.h"
 #include "optimize/words.h"
 #include "tune/bank.h"
@@ -51,34 +53,32 @@ void describe_job(Report& report, const Options& options, const Program& result)
                    .max_error = report.accuracy.budget,
                    .budget = options.budget,
                    .threads = result.threads()};
-  report.optimized_nodes = static_cast<int>(result.graph().nodes.size());
+  report.optimized_nodes = count_nodes(result.graph());
   report.optimized_weight_bytes = weight_bytes(result.graph());
 }
 
 std::vector<std::string> find_slow_references(Session& session, const Tensors& sample) {
   struct Cost {
-    const Node* first = nullptr;
-    int nodes = 0;
+    std::set<int> nodes;
     double seconds = 0;
   };
-  const Graph& lowered = session.program().lowered();
   std::map<std::string, Cost> costs;
   double total = 0;
   for (const StepRecord& step : steady_trace(session, sample)) {
     total += step.seconds;
     if (step.tactic != "reference") continue;
-    const Node& node = lowered.nodes[step.node];
-    Cost& cost = costs.try_emplace(node.op, Cost{&node}).first->second;
-    ++cost.nodes;
+    Cost& cost = costs[session.program().site(step.node).node.op];
+    cost.nodes.insert(step.node);
     cost.seconds += step.seconds;
   }
 
   std::vector<std::string> warnings;
   for (const auto& [op, cost] : costs) {
     if (cost.seconds < std::max(kNotableSeconds, kNotableShare * total)) continue;
-    warnings.push_back(cat("{:.0f}% of the time goes to {} with no fast kernel, first {}",
-                           100 * cost.seconds / total, count_of(cost.nodes, op + " node"),
-                           describe(lowered, *cost.first)));
+    const Site& first = session.program().site(*cost.nodes.begin());
+    warnings.push_back(cat(
+        "{:.0f}% of the time goes to {} with no fast kernel, first {}", 100 * cost.seconds / total,
+        count_of(std::ssize(cost.nodes), op + " node"), describe(first.graph, first.node)));
   }
   return warnings;
 }

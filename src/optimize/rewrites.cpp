@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "ir/walk.h"
 #include "lower/binding.h"
 #include "lower/lower.h"
 #include "optimize/options.h"
@@ -19,19 +20,18 @@ Graph lowered_graph(const Recipe& recipe) {
 
 template <const LoweringStep& kStep>
 int enable_fusion(Recipe& recipe) {
-  const auto before = std::ssize(lowered_graph(recipe).nodes);
+  const int before = count_nodes(lowered_graph(recipe));
   recipe.schedule.disabled.erase(std::string(kStep.name));
-  return static_cast<int>(std::abs(before - std::ssize(lowered_graph(recipe).nodes)));
+  return std::abs(before - count_nodes(lowered_graph(recipe)));
 }
 
 int enable_fast_algorithms(Recipe& recipe) {
   recipe.schedule.disabled.erase(std::string(kFastAlgorithms.name));
-  const Graph lowered = lowered_graph(recipe);
-  const auto defaults_to_one = [&](const Node& node) {
+  const auto defaults_to_one = [&](const Graph& lowered, const Node& node) {
     const auto tactics = eligible_tactics({lowered, node, active_isa()}, recipe.schedule);
     return !tactics.empty() && tactics.front()->approximate;
   };
-  return static_cast<int>(std::ranges::count_if(lowered.nodes, defaults_to_one));
+  return count_nodes(lowered_graph(recipe), defaults_to_one);
 }
 
 struct LoweringRewrite {
@@ -59,7 +59,7 @@ std::vector<Rewrite> pass_rewrites(std::span<const Pass> passes) {
   std::vector<Rewrite> rewrites;
   for (const Pass& pass : passes) {
     rewrites.push_back(
-        {pass.name, pass.summary, [run = pass.run](Recipe& recipe) { return run(recipe.graph); }});
+        {pass.name, pass.summary, [pass](Recipe& recipe) { return pass.run(recipe.graph); }});
   }
   return rewrites;
 }

@@ -1,11 +1,13 @@
 #include "optimize/source.h"
 
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/onnx.h"
+#include "ir/walk.h"
 #include "runtime/offline_model.h"
 
 namespace burnish {
@@ -49,7 +51,9 @@ OpenedSource open_offline(const std::string& path) {
   for (const Output& output : graph.outputs) {
     info.outputs.push_back({output.name, to_string(graph[output.value].type)});
   }
-  for (const Node& node : graph.nodes) ++info.operators[node.op];
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Node& node : part.nodes) ++info.operators[node.op];
+  });
   return {std::move(info), {std::move(model.graph), std::move(model.schedule)}};
 }
 
@@ -87,25 +91,33 @@ void own_weights(Graph& graph) {
     if (is_new) entry->second = tensor.clone();
     return Tensor(tensor.dtype(), tensor.shape(), entry->second.data(), entry->second.owner());
   };
-  for (Value& value : graph.values) {
-    if (value.constant) value.constant = copy_of(*value.constant);
-  }
-  for (Node& node : graph.nodes) {
-    for (const auto& [name, attribute] : Attributes(node.attributes)) {
-      if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
-        node.attributes.set(name, copy_of(*tensor));
+  for_each_graph(graph, [&](Graph& part) {
+    for (Value& value : part.values) {
+      if (value.constant) value.constant = copy_of(*value.constant);
+    }
+    for (Node& node : part.nodes) {
+      for (const auto& [name, attribute] : Attributes(node.attributes)) {
+        if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
+          node.attributes.set(name, copy_of(*tensor));
+        }
       }
     }
-  }
+  });
 }
 
 int64_t weight_bytes(const Graph& graph) {
-  const std::vector<int> uses = count_uses(graph);
+  // Bodies share the constants of the graph around them.
+  std::set<std::pair<const void*, size_t>> seen;
   int64_t total = 0;
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    const Tensor* constant = graph.constant(id);
-    if (constant && uses[id] > 0) total += static_cast<int64_t>(constant->byte_size());
-  }
+  for_each_graph(graph, [&](const Graph& part) {
+    const std::vector<int> uses = count_uses(part);
+    for (ValueId id = 0; id < std::ssize(part.values); ++id) {
+      const Tensor* constant = part.constant(id);
+      if (!constant || uses[id] == 0) continue;
+      const size_t bytes = constant->byte_size();
+      if (seen.emplace(constant->data(), bytes).second) total += static_cast<int64_t>(bytes);
+    }
+  });
   return total;
 }
 

@@ -17,7 +17,8 @@ constexpr int kMaxVisits = 16;
 
 std::optional<std::vector<Tensor>> try_evaluate(const Node& node,
                                                 const std::vector<const Tensor*>& inputs) {
-  if (is_random(node)) return std::nullopt;
+  // A loop may take any time at all.
+  if (is_random(node) || !node.bodies.empty()) return std::nullopt;
   try {
     return evaluate_node(node, inputs);
   } catch (const InternalError&) {
@@ -94,7 +95,7 @@ std::optional<Tensor> tensor_from_contents(const Type& type) {
 std::optional<int64_t> static_size(const Type& type) {
   constexpr int64_t kBeyondMemory = int64_t{1} << 40;
   const std::optional<Shape> shape = type.static_shape();
-  if (!shape) return std::nullopt;
+  if (!shape || type.is_sequence()) return std::nullopt;
   int64_t size = 1;
   for (const int64_t extent : *shape) {
     if (__builtin_mul_overflow(size, extent, &size) || size > kBeyondMemory) return std::nullopt;

@@ -66,7 +66,7 @@ std::string key_of(const Node& node) {
 class Merger {
  public:
   bool operator()(Rewriter& graph, const Node& root) {
-    if (root.outputs[0] == kNoValue || is_random(root)) return false;
+    if (root.outputs[0] == kNoValue || is_random(root) || !root.bodies.empty()) return false;
     const Type& type = graph.type(root.outputs[0]);
     const bool is_size = root.outputs.size() == 1 && type.contents;
 

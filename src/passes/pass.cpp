@@ -9,7 +9,9 @@ std::span<const Pass> all_passes() {
       // First the clutter that would hide patterns. Known sizes make constants, and constants
       // reveal the nodes that do nothing.
       {"strip_unused_nodes", "removes nodes that no output needs", strip_unused_nodes},
+      {"unpack_sequences", "turns sequences of known items into tensors", unpack_sequences},
       {"fold_shape_arithmetic", "works out sizes ahead of time", fold_shape_arithmetic},
+      {"inline_branches", "replaces an If that always goes one way", inline_branches},
       {"fold_constants", "computes ahead of time what needs no input", fold_constants},
       {"strip_identity_nodes", "removes nodes that change nothing", strip_identity_nodes},
       {"merge_common_subexpressions", "computes equal values once", merge_common_subexpressions},

@@ -14,7 +14,10 @@ struct Pass {
   std::string_view summary;
   // Takes a graph with its types inferred and leaves it so, with the same inputs and outputs and
   // without the nodes that it made useless. Returns the number of rewrites.
-  int (*run)(Graph& graph);
+  int (*rewrite)(Graph& graph);
+
+  // Rewrites the graph, and the bodies of its nodes.
+  int run(Graph& graph) const;
 };
 
 // In the order in which they run, once each.

@@ -6,7 +6,9 @@
 namespace burnish {
 
 int strip_unused_nodes(Graph& graph);
+int unpack_sequences(Graph& graph);
 int fold_shape_arithmetic(Graph& graph);
+int inline_branches(Graph& graph);
 int fold_constants(Graph& graph);
 int strip_identity_nodes(Graph& graph);
 int merge_common_subexpressions(Graph& graph);

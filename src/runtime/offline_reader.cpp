@@ -49,7 +49,9 @@ const stored::Model& verify_description(std::string_view bytes, const OfflineHea
       checksum(description) != header.description_checksum) {
     damaged("its graph does not match its checksum");
   }
-  constexpr int kMaxDepth = 64;
+  // Each level of bodies is a graph and a node deeper. The rest takes a model, an attribute and a
+  // box.
+  constexpr int kMaxDepth = 2 * (kMaxNesting + 1) + 3;
   // A table takes four bytes at least, so only tables that are shared could pass this count.
   const size_t max_tables = description.size() / 4;
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(description.data()),
@@ -93,7 +95,7 @@ class Decoder {
       : file_(std::move(file)), blocks_(std::move(blocks)), unread_(description_size) {}
 
   OfflineModel decode(const stored::Model& model) {
-    return {decode(model.graph()), decode(model.schedule()), decode(model.writer()), file_};
+    return {decode_checked(model.graph()), decode(model.schedule()), decode(model.writer()), file_};
   }
 
  private:
@@ -185,6 +187,7 @@ class Decoder {
     for (const stored::Attribute* attribute : *source->attributes()) {
       node.attributes.set(decode(attribute->name()), decode(attribute));
     }
+    if (source->bodies()) node.bodies = list(source->bodies());
     return node;
   }
 
@@ -193,9 +196,17 @@ class Decoder {
                    .nodes = list(source->nodes()),
                    .outputs = list(source->outputs())};
     for (const stored::Input* input : *source->inputs()) graph.inputs.push_back(input->value());
+    return graph;
+  }
+
+  Graph decode_checked(const stored::Graph* source) {
+    Graph graph = decode(source);
     check_structure(graph);
     for (const stored::Input* input : *source->inputs()) graph[input->value()].type = decode(input);
     infer_types(graph);
+    for (const Output& output : graph.outputs) {
+      if (graph[output.value].type.is_sequence()) damaged("an output is a sequence");
+    }
     return graph;
   }
 

@@ -19,7 +19,7 @@ using flatbuffers::Offset;
 // statement at a time, since their order of evaluation would otherwise decide the file's bytes.
 class Encoder {
  public:
-  Encoder(const Graph& graph, const Schedule& schedule) : graph_(graph) {
+  Encoder(const Graph& graph, const Schedule& schedule) {
     // Otherwise -0.0 would count as the default, and come back as 0.0.
     builder_.ForceDefaults(true);
     const auto writer = encode(BURNISH_VERSION);
@@ -67,8 +67,7 @@ class Encoder {
     return stored::CreateDim(builder_, -1, 0, identity);
   }
 
-  Offset<stored::Input> encode_input(ValueId id) {
-    const Type& type = graph_[id].type;
+  Offset<stored::Input> encode_input(ValueId id, const Type& type) {
     return stored::CreateInput(builder_, id, static_cast<uint8_t>(type.dtype),
                                type.shape ? list(*type.shape) : 0);
   }
@@ -118,13 +117,18 @@ class Encoder {
     const auto inputs = builder_.CreateVector(node.inputs);
     const auto outputs = builder_.CreateVector(node.outputs);
     const auto attributes = list(node.attributes);
-    return stored::CreateNode(builder_, op, inputs, outputs, attributes, list(node.origins));
+    const auto origins = list(node.origins);
+    const auto encode_body = [&](const Graph& body) { return encode(body, /*is_body=*/true); };
+    return stored::CreateNode(builder_, op, inputs, outputs, attributes, origins,
+                              node.bodies.empty() ? 0 : list(node.bodies, encode_body));
   }
 
-  Offset<stored::Graph> encode(const Graph& graph) {
+  Offset<stored::Graph> encode(const Graph& graph, bool is_body = false) {
     const auto values = list(graph.values);
     const auto nodes = list(graph.nodes);
-    const auto inputs = list(graph.inputs, [&](ValueId id) { return encode_input(id); });
+    const auto inputs = list(graph.inputs, [&](ValueId id) {
+      return encode_input(id, is_body ? Type() : graph[id].type);
+    });
     return stored::CreateGraph(builder_, values, nodes, inputs, list(graph.outputs));
   }
 
@@ -169,7 +173,6 @@ class Encoder {
     });
   }
 
-  const Graph& graph_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<std::string_view> blocks_;
   std::map<std::pair<const void*, size_t>, uint32_t> block_numbers_;

@@ -27,8 +27,9 @@ size_t byte_size(const Operand& operand) {
 }
 
 // Whether a Transpose moves only axes of size one.
-bool moves_nothing(const Node& node, const Shape& input) {
+bool moves_nothing(const Node& node, std::span<const Type* const> inputs) {
   if (node.op != "Transpose") return false;
+  const Dims& input = *inputs[0]->shape;
   Ints perm = transpose_perm(node.attributes, static_cast<int>(input.size()));
   std::erase_if(perm, [&](int64_t axis) { return input[axis] == 1; });
   return std::ranges::is_sorted(perm);
@@ -147,7 +148,7 @@ class Planner {
     if (kind == OpKind::kShapeQuery) {
       const Tensor sizes = ints_tensor(to_constants(outputs[0].type.contents.value()).value());
       outputs[0] = known_fact(sizes.reshaped(outputs[0].operand.shape));
-    } else if (kind == OpKind::kView || moves_nothing(node, inputs[0]->operand.shape)) {
+    } else if (kind == OpKind::kView || moves_nothing(node, types)) {
       outputs[0].buffer = inputs[0]->buffer;
       if (elements[0]) outputs[0].elements = elements[0]->reshaped(outputs[0].operand.shape);
     } else if (is_worth_folding(index, inputs, outputs)) {
@@ -211,6 +212,7 @@ class Planner {
   }
 
   void append(PlannedStep step, Uses uses) {
+    step.node += blueprint_.first_node;
     for (const int index : uses.inputs) {
       if (index < 0) continue;
       Buffer& buffer = buffers_[index];

@@ -21,7 +21,7 @@ struct Location {
 };
 
 struct PlannedStep {
-  int node = 0;
+  int node = 0;  // As Program::site() counts.
   std::string_view tactic;
   Workload workload;
   Step step;
@@ -50,6 +50,7 @@ struct Blueprint {
   const Graph& graph;
   const Partition& partition;
   std::span<const Binding> bindings;  // For each node.
+  int first_node;                     // The number that the Program gives the first of them.
   int threads;
 };
 

@@ -16,25 +16,43 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
       isa_(isa),
       signature_(graph_),
       decider_(schedule_),
-      lowered_(lower(graph_, decider_)),
-      partition_(burnish::partition(lowered_)),
-      caches_(partition_.regions.size()) {
+      lowered_(lower(graph_, decider_)) {
+  add_routines();
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;
-  bindings_.reserve(lowered_.nodes.size());
-  for (int node = 0; node < std::ssize(lowered_.nodes); ++node) {
+  bindings_.reserve(sites_.size());
+  for (const Site& site : sites_) {
     if (tick) tick();
-    bindings_.push_back(bind_kernel(site(node), schedule_, decider_.tuned_here()));
+    bindings_.push_back(bind_kernel(site, schedule_, decider_.tuned_here()));
   }
 }
 
-std::shared_ptr<const Plan> Program::plan(size_t region, const PlanKey& key,
+void Program::add_routines() {
+  std::vector<const Graph*> graphs = {&lowered_};
+  while (routines_.size() < graphs.size()) {
+    const Graph& graph = *graphs[routines_.size()];
+    Routine routine = {graph, node_count(), partition(graph)};
+    routine.caches = std::vector<PlanCache>(routine.partition.regions.size());
+    for (const Region& region : routine.partition.regions) {
+      routine.first_bodies.push_back(graphs.size());
+      for (const Graph& body : graph.nodes[region.nodes.begin].bodies) graphs.push_back(&body);
+    }
+    for (const Node& node : graph.nodes) sites_.push_back({graph, node, isa_});
+    routines_.push_back(std::move(routine));
+  }
+}
+
+std::shared_ptr<const Plan> Program::plan(const Routine& routine, size_t region, const PlanKey& key,
                                           std::span<const Tensor> slots) const {
-  if (auto cached = caches_[region].find(key)) return cached;
+  PlanCache& cache = routine.caches[region];
+  if (auto cached = cache.find(key)) return cached;
   // Outside the lock: two callers may plan the same shapes, but neither stalls the others.
-  auto plan = std::make_shared<const Plan>(
-      make_plan({lowered_, partition_, bindings_, threads_}, partition_.regions[region], slots));
-  caches_[region].insert(key, plan);
+  const Blueprint blueprint = {routine.graph, routine.partition,
+                               std::span(bindings_).subspan(routine.first_node), routine.first_node,
+                               threads_};
+  auto plan =
+      std::make_shared<const Plan>(make_plan(blueprint, routine.partition.regions[region], slots));
+  cache.insert(key, plan);
   return plan;
 }
 

@@ -16,6 +16,17 @@
 
 namespace burnish {
 
+// The lowered graph, or one of the bodies inside it.
+struct Routine {
+  const Graph& graph;
+  // The Program's number for the graph's first node.
+  int first_node = 0;
+  Partition partition;
+  // For each region: its plans, or else the index of the routine for its node's first body.
+  mutable std::vector<PlanCache> caches;
+  std::vector<size_t> first_bodies;
+};
+
 // Immutable as far as its users can tell, and safe to share between threads. Run it in a Session.
 class Program {
  public:
@@ -35,15 +46,20 @@ class Program {
   // What the kernels run: the graph after fusion, with its layouts made explicit.
   const Graph& lowered() const { return lowered_; }
   const std::vector<Decision>& decisions() const { return decider_.decisions(); }
-  Site site(int node) const { return {lowered_, lowered_.nodes[node], isa_}; }
+  // Nodes are numbered through all routines, starting with those of lowered() itself.
+  int node_count() const { return static_cast<int>(sites_.size()); }
+  const Site& site(int node) const { return sites_[node]; }
   const Binding& binding(int node) const { return bindings_[node]; }
-  const Partition& partition() const { return partition_; }
+  // The first is for lowered(). The bodies of one node follow each other.
+  std::span<const Routine> routines() const { return routines_; }
 
   // The plan of a region for the inputs in `slots`, whose key is `key`.
-  std::shared_ptr<const Plan> plan(size_t region, const PlanKey& key,
+  std::shared_ptr<const Plan> plan(const Routine& routine, size_t region, const PlanKey& key,
                                    std::span<const Tensor> slots) const;
 
  private:
+  void add_routines();
+
   Graph graph_;
   Schedule schedule_;
   int threads_;
@@ -51,9 +67,9 @@ class Program {
   Signature signature_;
   Decider decider_;
   Graph lowered_;
-  Partition partition_;
+  std::vector<Routine> routines_;
+  std::vector<Site> sites_;
   std::vector<Binding> bindings_;
-  mutable std::vector<PlanCache> caches_;  // For each region.
 };
 
 }  // namespace burnish

@@ -9,29 +9,45 @@
 namespace burnish {
 namespace {
 
+bool can_plan(const Graph& graph, const Node& node) {
+  const auto is_sequence = [&](ValueId id) {
+    return id != kNoValue && graph[id].type.is_sequence();
+  };
+  return !op_of(node).sizes_from_data && std::ranges::none_of(node.outputs, is_sequence);
+}
+
 // Starts a new region at each node whose shape inputs the planner could not work out.
-std::vector<Range> cut(const Graph& graph, const std::vector<int>& producers) {
-  std::vector<Range> ranges = {{0, 0}};
+std::vector<Region> cut(const Graph& graph, const std::vector<int>& producers) {
+  std::vector<Region> regions;
   std::vector<bool> foreseeable(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    const Op& op = op_of(node);
-    const auto is_local = [&](ValueId id) { return producers[id] >= ranges.back().begin; };
+  const auto is_local = [&](ValueId id) { return producers[id] >= regions.back().nodes.begin; };
+  // Sizes from an earlier region are few, and change no more often than shapes do.
+  const auto is_known = [&](ValueId id) {
+    return id == kNoValue || graph.constant(id) ||
+           (is_local(id) ? foreseeable[id] : graph[id].type.contents.has_value());
+  };
+  const auto can_join = [&](const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId id = node.inputs[i];
-      if (id != kNoValue && op.is_shape_input(i) && is_local(id) && !foreseeable[id]) {
-        ranges.push_back({ranges.back().end, ranges.back().end});
-      }
+      if (op_of(node).is_shape_input(i) && !is_known(id) && is_local(id)) return false;
     }
+    return regions.back().is_planned;
+  };
+
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    const bool is_planned = can_plan(graph, node);
+    if (regions.empty() || !is_planned || !can_join(node)) {
+      regions.push_back({{index, index}, is_planned});
+    }
+    ++regions.back().nodes.end;
     const bool known =
-        op.kind == OpKind::kShapeQuery || std::ranges::all_of(node.inputs, [&](ValueId id) {
-          return id == kNoValue || graph.constant(id) || (is_local(id) && foreseeable[id]);
-        });
+        op_of(node).kind == OpKind::kShapeQuery || std::ranges::all_of(node.inputs, is_known);
     for (const ValueId id : node.outputs) {
       if (id != kNoValue) foreseeable[id] = known && !is_random(node);
     }
-    ++ranges.back().end;
   }
-  return ranges;
+  return regions;
 }
 
 // Works backwards, so that what a shape input is computed from decides shapes as well.
@@ -71,8 +87,8 @@ Partition partition(const Graph& graph) {
   for (const Output& output : graph.outputs) give_slot(output.value);
   for (const ValueId id : graph.inputs) give_slot(id);
 
-  for (const Range nodes : cut(graph, producers)) {
-    Region& region = result.regions.emplace_back(Region{nodes});
+  result.regions = cut(graph, producers);
+  for (Region& region : result.regions) {
     find_inputs(graph, producers, region, result.decides_shapes);
     for (const Region::Input& input : region.inputs) give_slot(input.value);
   }

@@ -17,6 +17,9 @@ struct Region {
   };
 
   Range nodes;
+  // False for a lone node whose results no plan can foresee, such as NonZero or Loop. It works on
+  // whole tensors, and makes its own.
+  bool is_planned = true;
   std::vector<Input> inputs;
   // The graph's outputs among its results, and those that later regions read.
   std::vector<ValueId> outputs;

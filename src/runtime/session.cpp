@@ -1,39 +1,67 @@
 #include "runtime/session.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "base/timer.h"
+#include "ops/control.h"
+#include "ops/evaluate.h"
 
 namespace burnish {
 namespace {
+
+// Assigning a copy of it keeps the memory of a slot's shape.
+const Tensor& nothing() {
+  static const Tensor kNothing;
+  return kNothing;
+}
 
 bool points_into(const Tensor& view, const Tensor& tensor) {
   return reinterpret_cast<uintptr_t>(view.data()) - reinterpret_cast<uintptr_t>(tensor.data()) <
          tensor.byte_size();
 }
 
+// The last run's output, fed back as a bare pointer, must not be written over.
+void protect_from_reuse(Tensor& input, std::span<const Tensor> outputs) {
+  for (const Tensor& output : outputs) {
+    if (input.owner() || !points_into(input, output)) continue;
+    input = Tensor(input.dtype(), input.shape(), input.data(), output.owner());
+  }
+}
+
+// Evaluates a node that has no bodies, and shows it to the interceptor as a step without buffers.
+std::vector<Tensor> evaluate_as_step(const Node& node, int number,
+                                     std::span<const Tensor* const> inputs,
+                                     const Session::Interceptor& interceptor) {
+  if (!interceptor) return evaluate_node(node, inputs);
+  std::vector<Tensor> results;
+  PlannedStep step = {.node = number, .tactic = "unplanned"};
+  for (const Tensor* input : inputs) {
+    step.workload.inputs.push_back(input ? Operand{input->dtype(), input->shape()} : Operand());
+  }
+  step.step.run = [&](const Buffers&) { results = evaluate_node(node, inputs); };
+  interceptor(step, {});
+  BURNISH_CHECK(results.size() == node.outputs.size());
+  return results;
+}
+
 }  // namespace
 
-Session::Session(std::shared_ptr<const Program> program)
-    : program_(std::move(program)),
-      slots_(program_->partition().slot_count),
-      recent_(program_->partition().regions.size()) {}
+Session::Session(std::shared_ptr<const Program> program) : program_(std::move(program)) {
+  for (const Routine& routine : program_->routines()) {
+    frames_.push_back({routine, std::vector<Tensor>(routine.partition.slot_count),
+                       std::vector<Recent>(routine.partition.regions.size())});
+  }
+}
 
 std::span<const Tensor> Session::run(std::span<const Tensor> inputs,
                                      const Interceptor& interceptor) {
   program_->signature().check(inputs);
-  hold_inputs(inputs);
   const FlushDenormals mode;
-  for (size_t region = 0; region < recent_.size(); ++region) {
-    const Plan& plan = plan_for(region);
-    provide_memory(plan);
-    for (const PlannedStep& step : plan.steps) execute(step, interceptor);
-  }
-  drop_inputs();
-  return std::span(slots_).first(program_->graph().outputs.size());
+  return call(frames_[0], inputs, interceptor);
 }
 
 std::vector<StepRecord> Session::trace(std::span<const Tensor> inputs) {
@@ -47,52 +75,90 @@ std::vector<StepRecord> Session::trace(std::span<const Tensor> inputs) {
   return records;
 }
 
-void Session::hold_inputs(std::span<const Tensor> inputs) {
-  const size_t outputs = program_->graph().outputs.size();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    Tensor& held = slots_[outputs + i] = inputs[i];
-    // The last run's output, fed back as a bare pointer, must not be written over.
-    for (size_t output = 0; output < outputs && !held.owner(); ++output) {
-      if (!points_into(held, slots_[output])) continue;
-      held = Tensor(held.dtype(), held.shape(), held.data(), slots_[output].owner());
+std::span<const Tensor> Session::call(Frame& frame, std::span<const Tensor> inputs,
+                                      const Interceptor& interceptor) {
+  const auto outputs = std::span(frame.slots).first(frame.routine.graph.outputs.size());
+  const auto held = std::span(frame.slots).subspan(outputs.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) protect_from_reuse(held[i] = inputs[i], outputs);
+
+  const std::vector<Region>& regions = frame.routine.partition.regions;
+  for (size_t region = 0; region < regions.size(); ++region) {
+    regions[region].is_planned ? run_planned(frame, region, interceptor)
+                               : run_unplanned(frame, region, interceptor);
+  }
+  std::ranges::fill(held, nothing());
+  return outputs;
+}
+
+void Session::run_planned(Frame& frame, size_t region, const Interceptor& interceptor) {
+  const Plan& plan = plan_for(frame, region);
+  provide_memory(plan, frame.slots);
+  for (const PlannedStep& step : plan.steps) execute(step, frame.slots, interceptor);
+}
+
+void Session::run_unplanned(Frame& frame, size_t region, const Interceptor& interceptor) {
+  const Routine& routine = frame.routine;
+  const auto index = static_cast<int>(routine.partition.regions[region].nodes.begin);
+  const Node& node = routine.graph.nodes[index];
+  const auto slot = [&](ValueId id) {
+    const int number = id == kNoValue ? -1 : routine.partition.slots[id];
+    return number < 0 ? nullptr : &frame.slots[number];
+  };
+  std::vector<const Tensor*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId id : node.inputs) {
+    inputs.push_back(routine.graph.constant(id) ? routine.graph.constant(id) : slot(id));
+  }
+  // A body can use the memory of its last results again once nobody else holds them.
+  for (const ValueId id : node.outputs) {
+    if (slot(id)) *slot(id) = nothing();
+  }
+
+  const auto run_body = [&](size_t body, std::span<const Tensor> arguments) {
+    return call(frames_[routine.first_bodies[region] + body], arguments, interceptor);
+  };
+  try {
+    std::vector<Tensor> results =
+        node.bodies.empty()
+            ? evaluate_as_step(node, routine.first_node + index, inputs, interceptor)
+            : run_control(node, inputs, run_body);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (Tensor* home = slot(node.outputs[i])) *home = std::move(results[i]);
     }
+  } catch (const Error&) {
+    rethrow_with_context(describe(routine.graph, node));
   }
 }
 
-void Session::drop_inputs() {
-  static const Tensor kNothing;  // Copying it keeps the memory of a slot's shape.
-  const Graph& graph = program_->graph();
-  for (size_t i = 0; i < graph.inputs.size(); ++i) slots_[graph.outputs.size() + i] = kNothing;
-}
-
-const Plan& Session::plan_for(size_t region) {
-  const Partition& partition = program_->partition();
-  make_key(partition, partition.regions[region], slots_, key_);
-  Recent& recent = recent_[region];
+const Plan& Session::plan_for(Frame& frame, size_t region) {
+  const Partition& partition = frame.routine.partition;
+  make_key(partition, partition.regions[region], frame.slots, key_);
+  Recent& recent = frame.recent[region];
   if (!recent.plan || recent.key != key_) {
-    recent.plan = program_->plan(region, key_, slots_);
+    recent.plan = program_->plan(frame.routine, region, key_, frame.slots);
     recent.key = key_;
   }
   return *recent.plan;
 }
 
-void Session::provide_memory(const Plan& plan) {
+void Session::provide_memory(const Plan& plan, std::span<Tensor> slots) {
   if (!arena_ || plan.arena_bytes > arena_bytes_) {
     arena_.reset();
     arena_ = allocate(plan.arena_bytes);
     arena_bytes_ = plan.arena_bytes;
   }
   for (const Plan::Result& result : plan.results) {
-    Tensor& slot = slots_[result.slot];
+    Tensor& slot = slots[result.slot];
     if (slot.owner().use_count() != 1 || slot.shape() != result.shape) {
       slot = Tensor(result.dtype, result.shape);
     }
   }
 }
 
-void Session::execute(const PlannedStep& step, const Interceptor& interceptor) {
+void Session::execute(const PlannedStep& step, std::span<Tensor> slots,
+                      const Interceptor& interceptor) {
   const auto writable = [&](const Location& location) -> void* {
-    if (location.kind == Location::kSlot) return slots_[location.index].data();
+    if (location.kind == Location::kSlot) return slots[location.index].data();
     return arena_.get() + location.index;
   };
   step_inputs_.clear();
@@ -106,8 +172,8 @@ void Session::execute(const PlannedStep& step, const Interceptor& interceptor) {
   try {
     interceptor ? interceptor(step, buffers) : step.step.run(buffers);
   } catch (const Error&) {
-    const Graph& graph = program_->lowered();
-    rethrow_with_context(describe(graph, graph.nodes[step.node]));
+    const Site& site = program_->site(step.node);
+    rethrow_with_context(describe(site.graph, site.node));
   }
 }
 

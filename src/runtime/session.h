@@ -15,9 +15,10 @@ namespace burnish {
 
 // What one step of a run was, and how long it took.
 struct StepRecord {
-  int node = 0;        // In Program::lowered().
-  std::string tactic;  // "reference" if no kernel took it.
-  Workload workload;   // Without known elements.
+  int node = 0;  // For Program::site(). One inside a loop has a record for each time it ran.
+  // "reference" if no kernel took it, and "unplanned" if its sizes came from the data.
+  std::string tactic;
+  Workload workload;  // Without known elements.
   double seconds = 0;
 };
 
@@ -34,7 +35,8 @@ class Session {
   // Inputs and outputs are in the graph's order. The number, types and shapes of the inputs are
   // checked. The span lasts until the next run, but a copy of one of its tensors stays valid and
   // unchanged: memory is reused only when nobody else holds it. So a run on shapes that were seen
-  // before allocates nothing, provided that the last outputs were dropped.
+  // before allocates nothing, provided that the last outputs were dropped and that all
+  // regions are planned ones.
   std::span<const Tensor> run(std::span<const Tensor> inputs, const Interceptor& interceptor = {});
 
   // Runs, and times each step.
@@ -47,15 +49,24 @@ class Session {
     std::shared_ptr<const Plan> plan;
   };
 
-  void hold_inputs(std::span<const Tensor> inputs);
-  void drop_inputs();
-  const Plan& plan_for(size_t region);
-  void provide_memory(const Plan& plan);
-  void execute(const PlannedStep& step, const Interceptor& interceptor);
+  // The memory of one routine. Nothing recurses, so one of each is enough.
+  struct Frame {
+    const Routine& routine;
+    std::vector<Tensor> slots;
+    std::vector<Recent> recent;  // For each region.
+  };
+
+  std::span<const Tensor> call(Frame& frame, std::span<const Tensor> inputs,
+                               const Interceptor& interceptor);
+  void run_planned(Frame& frame, size_t region, const Interceptor& interceptor);
+  void run_unplanned(Frame& frame, size_t region, const Interceptor& interceptor);
+  const Plan& plan_for(Frame& frame, size_t region);
+  void provide_memory(const Plan& plan, std::span<Tensor> slots);
+  void execute(const PlannedStep& step, std::span<Tensor> slots, const Interceptor& interceptor);
 
   std::shared_ptr<const Program> program_;
-  std::vector<Tensor> slots_;
-  std::vector<Recent> recent_;
+  std::vector<Frame> frames_;
+  // All frames share it, since nothing in it outlives a region.
   std::shared_ptr<std::byte> arena_;
   size_t arena_bytes_ = 0;
 

@@ -37,11 +37,10 @@ int nearest_before(std::span<const Footprint> footprints, int node) {
 std::vector<int> find_payers(const Program& program, const Program& other,
                              std::span<const Footprint> footprints) {
   std::set<std::string> shared;
-  for (int node = 0; node < std::ssize(other.lowered().nodes); ++node)
-    shared.insert(identity(other, node));
+  for (int node = 0; node < other.node_count(); ++node) shared.insert(identity(other, node));
 
   std::vector<int> payers;
-  for (int node = 0; node < std::ssize(program.lowered().nodes); ++node) {
+  for (int node = 0; node < program.node_count(); ++node) {
     const Footprint own = footprint_of(program.site(node).node.origins);
     const auto payer = std::ranges::find_if(
         footprints, [&](const Footprint& footprint) { return overlap(footprint, own); });

@@ -43,7 +43,7 @@ Survey take_survey(Stint& stint, Session& session, std::span<const Tensor> input
     }
   });
   survey.run_seconds = stint.now() - start;
-  survey.seconds.resize(program.lowered().nodes.size());
+  survey.seconds.resize(program.node_count());
 
   // The best of a few runs, if they come cheap. With no time even for one, nothing will be raced.
   const double allowance = stint.job().seconds / stint.samples().size();

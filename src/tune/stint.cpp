@@ -75,7 +75,7 @@ std::span<const Tensor> Stint::run(Session& session, std::span<const Tensor> inp
 std::span<const Tensor> Stint::time_nodes(Session& session, std::span<const Tensor> inputs,
                                           std::vector<double>& seconds) {
   const Program& program = session.program();
-  seconds.resize(program.lowered().nodes.size());
+  seconds.resize(program.node_count());
   return run(session, inputs, [&](const PlannedStep& planned, const Buffers& buffers) {
     const Candidate candidate = job_.rigged_seconds
                                     ? bound_candidate(program, planned.node, planned.workload)

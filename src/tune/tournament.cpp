@@ -35,7 +35,7 @@ Tournament::Tournament(Stint& stint, Session& session, std::span<const Tensor> i
       run_seconds_(run_seconds),
       deadline_(deadline),
       final_seconds_(0.2 * (deadline - stint.now())),
-      seats_(session.program().lowered().nodes.size()) {}
+      seats_(session.program().node_count()) {}
 
 // Beyond what the shortest heat and the final need.
 double Tournament::seconds_to_spare() const {

@@ -94,8 +94,7 @@ TEST(OnnxGraph, ListsAllThatIsUnsupportedAtOnce) {
                           "Silu (1 node, 'c')", "MaxPool: the index output (1 node, 'd')",
                           "Relu: the attribute 'leak' (1 node, 'e')",
                           "Cast: float8e4m3fn elements (1 node, 'f')", HasSubstr("training mode"),
-                          "com.example.Relu (1 node, 'captured')", "If (1 node, 'h')",
-                          "Inner (1 node, 'r')"));
+                          "com.example.Relu (1 node, 'captured')", "Inner (1 node, 'r')"));
   EXPECT_EQ(imported.info.operators.at("Inner"), 1);
   EXPECT_THAT(error_of([&] { require_supported(imported.info); }), HasSubstr("\n  Mystery (2"));
 }

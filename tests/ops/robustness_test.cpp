@@ -123,6 +123,7 @@ TEST(Operators, RefuseOrFillTheirOutputs) {
   constexpr int kWanted = 20;
   for (const Op* op : all_ops()) {
     if (is_lowered(op->name)) continue;  // No model can name these.
+    if (op->bodies > 0 || op->name.find("Sequence") != std::string_view::npos) continue;
     SCOPED_TRACE(op->name);
     Random random(1);
     int accepted = 0;

@@ -3,8 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "ir/elements.h"
@@ -12,6 +10,7 @@
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "passes/pass.h"
+#include "support/tensors.h"
 
 namespace burnish::testing {
 
@@ -27,19 +26,6 @@ inline int run_checked(const Pass& pass, Graph& graph) {
   infer_types(inferred);
   EXPECT_EQ(after, to_text(inferred)) << pass.name << " left stale types";
   return rewrites;
-}
-
-// Up to float32 rounding at the size of the largest element, or of 1 if that is more.
-inline bool is_close(const Tensor& got, const Tensor& want) {
-  if (got.dtype() != want.dtype() || got.shape() != want.shape()) return false;
-  const std::vector<double> wanted = to_doubles(want);
-  double size = 1;
-  for (const double value : wanted) {
-    if (std::isfinite(value)) size = std::max(size, std::abs(value));
-  }
-  return std::ranges::equal(to_doubles(got), wanted, [&](double a, double b) {
-    return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= 1e-5 * size;
-  });
 }
 
 inline void expect_results(const Graph& graph, const std::vector<Tensor>& inputs,

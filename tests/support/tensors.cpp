@@ -1,5 +1,8 @@
 #include "support/tensors.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include <utility>
 
 #include "ir/elements.h"
@@ -32,6 +35,18 @@ std::vector<Tensor> Random::inputs(const Graph& graph,
                                            : integers(type.dtype, shape, 0, 1));
   }
   return tensors;
+}
+
+bool is_close(const Tensor& got, const Tensor& want, double tolerance) {
+  if (got.dtype() != want.dtype() || got.shape() != want.shape()) return false;
+  const std::vector<double> wanted = to_doubles(want);
+  double size = 1;
+  for (const double value : wanted) {
+    if (std::isfinite(value)) size = std::max(size, std::abs(value));
+  }
+  return std::ranges::equal(to_doubles(got), wanted, [&](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= tolerance * size;
+  });
 }
 
 }  // namespace burnish::testing

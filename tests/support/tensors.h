@@ -38,4 +38,7 @@ class Random {
   std::mt19937_64 engine_;
 };
 
+// Up to `tolerance` times the size of the largest element, or times 1 if that is more.
+bool is_close(const Tensor& got, const Tensor& want, double tolerance = 1e-5);
+
 }  // namespace burnish::testing

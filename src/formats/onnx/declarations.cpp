@@ -84,6 +84,7 @@ Type InputTypes::declared(const ValueInfoProto& info) {
 }
 
 Type InputTypes::detached(std::string_view name, const Type& inferred) {
+  if (inferred.is_sequence()) fail("'{}' is a sequence, so it cannot become an input", name);
   Type type = {inferred.dtype, inferred.shape};
   for (int axis = 0; axis < type.rank(); ++axis) {
     Dim& dim = (*type.shape)[axis];

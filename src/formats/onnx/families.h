@@ -9,6 +9,7 @@ namespace burnish::onnx {
 
 std::span<const Operator> attention_operators();
 std::span<const Operator> broadcasting_operators();
+std::span<const Operator> control_operators();
 std::span<const Operator> core_operators();
 std::span<const Operator> decoder_operators();
 std::span<const Operator> einsum_operators();
@@ -20,9 +21,9 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> signal_operators();
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    attention_operators, broadcasting_operators, core_operators,     decoder_operators,
-    einsum_operators,    elementwise_operators,  indexing_operators, microsoft_operators,
-    random_operators,    reduction_operators,    signal_operators,
+    attention_operators, broadcasting_operators, control_operators,     core_operators,
+    decoder_operators,   einsum_operators,       elementwise_operators, indexing_operators,
+    microsoft_operators, random_operators,       reduction_operators,   signal_operators,
 };
 
 }  // namespace burnish::onnx

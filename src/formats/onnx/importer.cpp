@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "formats/onnx/control.h"
 #include "formats/onnx/declarations.h"
 #include "formats/onnx/nodes.h"
 #include "formats/onnx/selection.h"
@@ -70,17 +71,19 @@ void prune(Graph& graph) {
 // are then only screened. A failure counts only if the outputs need the node.
 class Importer {
  public:
-  Importer(const ModelProto& model, TensorReader& tensors, const ImportOptions& options)
+  // Adds to `graph` the selected nodes of `proto`, which is the model's graph or one inside it.
+  Importer(const ModelProto& model, TensorReader& tensors, const GraphProto& proto,
+           Selection selection, Graph& graph)
       : model_(model),
         tensors_(tensors),
-        is_cut_(is_cut(options)),
-        selection_(select_nodes(model.graph, options)),
-        input_types_(model.graph.inputs),
-        inputs_(selection_.inputs.begin(), selection_.inputs.end()) {
-    for (const TensorProto& tensor : model.graph.initializers) initializers_[tensor.name] = &tensor;
+        selection_(std::move(selection)),
+        input_types_(proto.inputs),
+        inputs_(selection_.inputs.begin(), selection_.inputs.end()),
+        graph_(graph) {
+    for (const TensorProto& tensor : proto.initializers) initializers_[tensor.name] = &tensor;
   }
 
-  ImportedModel run() {
+  ImportedModel run(bool is_cut) {
     check_opset();
     for (const ValueInfoProto& input : model_.graph.inputs) {
       if (!initializers_.contains(input.name)) declare_input(input);
@@ -96,7 +99,7 @@ class Importer {
     result.info.unsupported = obstacles_.lines();
     if (!result.info.unsupported.empty()) return result;
     if (!first_error_.empty()) throw Error(first_error_);
-    result.graph = finish();
+    result.graph = finish(is_cut);
     return result;
   }
 
@@ -185,8 +188,10 @@ class Importer {
   void take(const Selection::Step& step) {
     const NodeProto& proto = *step.node;
     const size_t nodes_before = graph_.nodes.size();
-    if (!judge(proto, step.is_needed, [&] { convert(proto); })) graph_.nodes.resize(nodes_before);
-    if (step.is_needed) screen_bodies(proto);
+    if (!judge(proto, step.is_needed, [&] { convert(proto, step.is_needed); })) {
+      graph_.nodes.resize(nodes_before);
+    }
+    if (step.is_needed && !is_known(proto)) screen_bodies(proto);
     for (const std::string_view name : proto.outputs) {
       if (inputs_.contains(name)) cut_at(name);
     }
@@ -196,7 +201,7 @@ class Importer {
   template <class Step>
   bool judge(const NodeProto& proto, bool is_needed, const Step& step) {
     if (!is_known(proto)) {
-      if (is_needed) obstacles_.add(qualified_op(proto) + function_hint(proto), proto);
+      if (is_needed) obstacles_.add(qualified_op(proto), proto);
       return false;
     }
     const auto prefix = [&] { return cat("{} '{}': ", proto.op_type, label_of(proto)); };
@@ -214,12 +219,7 @@ class Importer {
     return false;
   }
 
-  std::string function_hint(const NodeProto& proto) const {
-    const bool is_call = model_.functions.contains({proto.domain, proto.op_type});
-    return is_call ? ": a function of the model's own; expand it with onnx.inliner" : "";
-  }
-
-  void convert(const NodeProto& proto) {
+  void convert(const NodeProto& proto, bool is_needed) {
     if (is_constant(proto)) {
       Tensor value = constant_value(proto, tensors_);
       return bind(proto, {graph_.add_constant(std::string(proto.outputs[0]), std::move(value))});
@@ -230,7 +230,75 @@ class Importer {
       node.inputs.push_back(name.empty() ? kNoValue : find(name));
       complete &= name.empty() || node.inputs.back() != kNoValue;
     }
-    if (complete) bind(proto, append_screened(graph_, proto, std::move(node)));
+    if (proto.bodies.empty()) {
+      if (complete) bind(proto, append_screened(graph_, proto, std::move(node)));
+      return;
+    }
+    // Screening lists all that is missing in the bodies, where reading them stops at the first.
+    try {
+      if (complete && convert_with_bodies(proto, std::move(node))) return;
+    } catch (const UnsupportedError&) {
+      if (!is_needed || screen_bodies(proto)) throw;
+      return;
+    }
+    if (is_needed) screen_bodies(proto);
+  }
+
+  // False if the bodies read a value that was not imported.
+  bool convert_with_bodies(const NodeProto& proto, PendingNode node) {
+    Scope scope = {graph_, proto.bodies};
+    for (const GraphProto& body : proto.bodies) {
+      for (const std::string_view name : free_names(body)) {
+        const ValueId id = find(name);
+        if (id == kNoValue) return false;
+        if (!graph_.constant(id)) scope.captured.push_back(id);
+      }
+    }
+    std::ranges::sort(scope.captured);
+    scope.captured.erase(std::ranges::unique(scope.captured).begin(), scope.captured.end());
+    scope.read = [&](const GraphProto& source, Graph& body, const std::vector<ValueId>& arguments) {
+      Importer inner(model_, tensors_, source, select_body(source), body);
+      inner.values_ = lend(scope.captured, free_names(source), body);
+      return inner.run_as_body(arguments);
+    };
+    node.scope = &scope;
+    bind(proto, append_screened(graph_, proto, std::move(node)));
+    return true;
+  }
+
+  // The values in `body` that stand for `names`. Constants share their elements.
+  std::unordered_map<std::string_view, ValueId> lend(const std::vector<ValueId>& captured,
+                                                     const std::vector<std::string_view>& names,
+                                                     Graph& body) {
+    std::unordered_map<ValueId, ValueId> inputs;
+    for (const ValueId id : captured) inputs[id] = body.add_input(graph_[id].name, graph_[id].type);
+    std::unordered_map<std::string_view, ValueId> lent;
+    for (const std::string_view name : names) {
+      const ValueId id = find(name);
+      const Tensor* constant = graph_.constant(id);
+      lent[name] = constant ? body.add_constant(std::string(name), *constant) : inputs.at(id);
+    }
+    return lent;
+  }
+
+  std::vector<ValueId> run_as_body(const std::vector<ValueId>& arguments) {
+    if (arguments.size() != selection_.inputs.size()) {
+      fail("a body has {} inputs, but must have {}", selection_.inputs.size(), arguments.size());
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      graph_[values_[selection_.inputs[i]] = arguments[i]].name = selection_.inputs[i];
+    }
+    for (const Selection::Step& step : selection_.steps) {
+      if (step.is_needed) take(step);
+    }
+    if (const auto lines = obstacles_.lines(); !lines.empty()) unsupported("{}", lines[0]);
+    if (!first_error_.empty()) throw Error(first_error_);
+    std::vector<ValueId> outputs;
+    outputs.reserve(selection_.outputs.size());
+    for (const std::string_view name : selection_.outputs) {
+      if (outputs.emplace_back(find(name)) == kNoValue) fail("nothing computes '{}'", name);
+    }
+    return outputs;
   }
 
   void bind(const NodeProto& proto, const std::vector<ValueId>& outputs) {
@@ -239,26 +307,33 @@ class Importer {
     }
   }
 
-  void screen_bodies(const NodeProto& owner) {
+  // Whether all their nodes pass.
+  bool screen_bodies(const NodeProto& owner) {
+    bool passed = true;
     for (const GraphProto& body : owner.bodies) {
       for (const NodeProto& proto : body.nodes) {
-        judge(proto, true, [&] {
+        passed &= judge(proto, true, [&] {
           if (is_constant(proto)) {
             constant_value(proto, tensors_);
           } else {
             screen_node(proto, model_.opset, nullptr, tensors_);
           }
         });
-        screen_bodies(proto);
+        passed &= screen_bodies(proto);
       }
     }
+    return passed;
   }
 
   void add_output(std::string_view name) {
-    attempt("output", name, [&] { graph_.outputs.push_back({std::string(name), find(name)}); });
+    attempt("output", name, [&] {
+      const ValueId id = find(name);
+      if (id != kNoValue && graph_[id].type.is_sequence()) unsupported("sequence values");
+      graph_.outputs.push_back({std::string(name), id});
+    });
   }
 
-  Graph finish() {
+  Graph finish(bool is_cut) {
     // An input is without a value only if it is of an unsupported type, and nothing needs it.
     for (const std::string_view name : selection_.inputs) {
       if (const ValueId id = find(name); id != kNoValue) graph_.inputs.push_back(id);
@@ -266,7 +341,7 @@ class Importer {
     for (const Output& output : graph_.outputs) {
       if (output.value == kNoValue) fail("the output '{}' depends on itself", output.name);
     }
-    if (is_cut_) prune(graph_);
+    if (is_cut) prune(graph_);
     graph_.compact();
     check_structure(graph_);
     return std::move(graph_);
@@ -274,14 +349,13 @@ class Importer {
 
   const ModelProto& model_;
   TensorReader& tensors_;
-  bool is_cut_;
   Selection selection_;
   InputTypes input_types_;
   std::unordered_set<std::string_view> inputs_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
   std::unordered_map<std::string_view, ValueId> values_;
   std::unordered_map<std::string_view, std::exception_ptr> failures_;
-  Graph graph_;
+  Graph& graph_;
   Obstacles obstacles_;
   std::string first_error_;
 };
@@ -290,7 +364,9 @@ class Importer {
 
 ImportedModel import_graph(const ModelProto& model, TensorReader& tensors,
                            const ImportOptions& options) {
-  return Importer(model, tensors, options).run();
+  Graph graph;
+  return Importer(model, tensors, model.graph, select_nodes(model.graph, options), graph)
+      .run(is_cut(options));
 }
 
 }  // namespace burnish::onnx

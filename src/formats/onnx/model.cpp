@@ -6,6 +6,7 @@
 #include "formats/identify.h"
 #include "formats/onnx.h"
 #include "formats/onnx/declarations.h"
+#include "formats/onnx/functions.h"
 #include "formats/onnx/importer.h"
 #include "formats/onnx/nodes.h"
 
@@ -91,7 +92,8 @@ void list_ports(const GraphProto& graph, SourceInfo& info) {
 // `path` is empty for a model in memory.
 ImportedModel import_model(std::string_view bytes, std::shared_ptr<const void> owner,
                            const std::string& path, const ImportOptions& options) {
-  const ModelProto proto = parse_or_explain(bytes);
+  ModelProto proto = parse_or_explain(bytes);
+  inline_functions(proto);
   TensorReader tensors(std::move(owner), path);
   ImportedModel model = import_graph(proto, tensors, options);
 

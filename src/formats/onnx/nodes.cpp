@@ -10,6 +10,7 @@ namespace burnish::onnx {
 namespace {
 
 Attribute attribute_value(const AttributeProto& proto, TensorReader& tensors) {
+  if (proto.body) return static_cast<int64_t>(*proto.body);
   if (proto.kind == AttributeProto::kInt) return proto.i;
   if (proto.kind == AttributeProto::kFloat) return proto.f;
   if (proto.kind == AttributeProto::kInts) return proto.ints;

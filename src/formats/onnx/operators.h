@@ -18,9 +18,13 @@ namespace burnish::onnx {
 constexpr int64_t kOldestOpset = 6;
 constexpr int64_t kNewestOpset = 29;
 
+struct Scope;
+
 // A node on its way into the graph. Its outputs are all kNoValue so far: only their number counts.
 struct PendingNode : Node {
   int64_t opset = 0;
+  // For a node with subgraphs: see control.h.
+  const Scope* scope = nullptr;
   // The number of outputs up to the last one that the model's own outputs depend on.
   size_t needed_outputs = 0;
   // For each output, whether they depend on that one.

@@ -5,13 +5,11 @@
 
 #include "base/error.h"
 #include "formats/wire.h"
+#include "ir/graph.h"
 
 // The numbers in each `switch` are the field numbers of onnx.proto.
 namespace burnish::onnx {
 namespace {
-
-// Bounds the recursion, and is far beyond what exporters write.
-constexpr int kMaxNesting = 64;
 
 // Free text is not worth refusing a model for.
 std::string_view remark(const Field& field) { return is_utf8(field.bytes()) ? field.bytes() : ""; }
@@ -110,6 +108,8 @@ void parse_attribute(std::string_view bytes, int depth, NodeProto& node) {
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1) attribute.name = field.text();
     if (field.number() == 20) declared = field.integer();
+    if (field.number() == 21) attribute.reference = field.text();
+    if (field.number() == 6) attribute.body = node.bodies.size();
     if (field.number() == 6 || field.number() == 11) {
       parse_graph(field.bytes(), depth + 1, node.bodies.emplace_back());
     }
@@ -136,6 +136,7 @@ NodeProto parse_node(std::string_view bytes, int depth) {
       case 5: parse_attribute(field.bytes(), depth, node); break;
       case 6: node.doc_string = remark(field); break;
       case 7: node.domain = parse_domain(field); break;
+      case 8: node.overload = field.text(); break;
       case 9: node.metadata.push_back(parse_property(field.bytes())); break;
       default: break;
         // clang-format on
@@ -162,23 +163,35 @@ void parse_graph(std::string_view bytes, int depth, GraphProto& graph) {
   });
 }
 
-void parse_opset(std::string_view bytes, ModelProto& model) {
+void parse_opset(std::string_view bytes, int64_t& opset) {
   std::string_view domain;
   int64_t version = 0;
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1) domain = parse_domain(field);
     if (field.number() == 2) version = field.integer();
   });
-  if (domain.empty()) model.opset = std::max(model.opset, version);
+  if (domain.empty()) opset = std::max(opset, version);
 }
 
-std::pair<std::string_view, std::string_view> parse_function_name(std::string_view bytes) {
-  std::pair<std::string_view, std::string_view> name;
+void parse_function(std::string_view bytes, ModelProto& model) {
+  FunctionProto function;
+  NodeProto call;
   for_each_field(bytes, [&](const Field& field) {
-    if (field.number() == 10) name.first = parse_domain(field);
-    if (field.number() == 1) name.second = field.text();
+    switch (field.number()) {
+      // clang-format off
+      case 1:  call.op_type = field.text(); break;
+      case 4:  function.inputs.push_back(field.text()); break;
+      case 5:  function.outputs.push_back(field.text()); break;
+      case 7:  function.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case 9:  parse_opset(field.bytes(), function.opset); break;
+      case 10: call.domain = parse_domain(field); break;
+      case 11: parse_attribute(field.bytes(), 0, function.defaults); break;
+      case 13: call.overload = field.text(); break;
+      default: break;
+        // clang-format on
+    }
   });
-  return name;
+  model.functions[{call.domain, call.op_type, call.overload}] = std::move(function);
 }
 
 }  // namespace
@@ -220,8 +233,8 @@ ModelProto parse_model(std::string_view bytes) {
       case 2:  model.producer_name = remark(field); break;
       case 3:  model.producer_version = remark(field); break;
       case 7:  parse_graph(field.bytes(), 0, model.graph); has_graph = true; break;
-      case 8:  parse_opset(field.bytes(), model); has_opsets = true; break;
-      case 25: model.functions.insert(parse_function_name(field.bytes())); break;
+      case 8:  parse_opset(field.bytes(), model.opset); has_opsets = true; break;
+      case 25: parse_function(field.bytes(), model); break;
       default: break;
         // clang-format on
     }

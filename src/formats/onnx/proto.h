@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <optional>
-#include <set>
+#include <string>
 #include <string_view>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace burnish::onnx {
@@ -68,6 +70,10 @@ struct AttributeProto {
   std::vector<float> floats;
   std::vector<int64_t> ints;
   std::optional<TensorProto> tensor;
+  // For a graph, its index in the node's bodies.
+  std::optional<size_t> body;
+  // Inside a function, the name of the caller's attribute that gives the value.
+  std::string_view reference;
 };
 
 struct NodeProto {
@@ -82,6 +88,7 @@ struct NodeProto {
   std::vector<GraphProto> bodies;
   std::string_view doc_string;
   std::vector<Property> metadata;
+  std::string_view overload;
 };
 
 struct GraphProto {
@@ -92,14 +99,26 @@ struct GraphProto {
   std::vector<ValueInfoProto> value_infos;
 };
 
+struct FunctionProto {
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::vector<NodeProto> nodes;
+  // Has the attributes that a call may leave out.
+  NodeProto defaults;
+  int64_t opset = 0;
+};
+
 struct ModelProto {
   std::string_view producer_name;
   std::string_view producer_version;
   // Of the standard domain; zero if the model does not use it.
   int64_t opset = 0;
   GraphProto graph;
-  // The domain and name of each that the model defines.
-  std::set<std::pair<std::string_view, std::string_view>> functions;
+  // By domain, name and overload.
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, FunctionProto>
+      functions;
+  // The names that are not in the file, as inlining makes them.
+  std::deque<std::string> strings;
 };
 
 // These throw Error if the bytes are not such a message.

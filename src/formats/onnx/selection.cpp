@@ -15,17 +15,7 @@ using NameSet = std::unordered_set<std::string_view>;
 Names names_read(const NodeProto& node) {
   Names names = node.inputs;
   for (const GraphProto& body : node.bodies) {
-    NameSet local;
-    Names read;
-    for (const ValueInfoProto& input : body.inputs) local.insert(input.name);
-    for (const TensorProto& tensor : body.initializers) local.insert(tensor.name);
-    for (const NodeProto& inner : body.nodes) {
-      local.insert(inner.outputs.begin(), inner.outputs.end());
-      std::ranges::copy(names_read(inner), std::back_inserter(read));
-    }
-    for (const ValueInfoProto& output : body.outputs) read.push_back(output.name);
-    std::ranges::copy_if(read, std::back_inserter(names),
-                         [&](std::string_view name) { return !local.contains(name); });
+    std::ranges::copy(free_names(body), std::back_inserter(names));
   }
   std::erase(names, "");
   return names;
@@ -65,6 +55,15 @@ class Selector {
       if (!is_cut(options) || selection.needed.contains(name)) selection.inputs.push_back(name);
     }
     selection.inputs = without_repeats(std::move(selection.inputs));
+    selection.steps = sorted_steps();
+    return selection;
+  }
+
+  Selection select_as_body() {
+    for (const std::string_view name : free_names(graph_)) define(name, kInput);
+    Selection selection = {.inputs = own_inputs_};
+    for (const ValueInfoProto& output : graph_.outputs) selection.outputs.push_back(output.name);
+    selection.needed = mark_needed(selection.outputs, {});
     selection.steps = sorted_steps();
     return selection;
   }
@@ -192,6 +191,22 @@ class Selector {
 
 Selection select_nodes(const GraphProto& graph, const ImportOptions& options) {
   return Selector(graph).select(options);
+}
+
+Selection select_body(const GraphProto& body) { return Selector(body).select_as_body(); }
+
+Names free_names(const GraphProto& body) {
+  NameSet local;
+  Names read;
+  for (const ValueInfoProto& input : body.inputs) local.insert(input.name);
+  for (const TensorProto& tensor : body.initializers) local.insert(tensor.name);
+  for (const NodeProto& node : body.nodes) {
+    local.insert(node.outputs.begin(), node.outputs.end());
+    std::ranges::copy(names_read(node), std::back_inserter(read));
+  }
+  for (const ValueInfoProto& output : body.outputs) read.push_back(output.name);
+  std::erase_if(read, [&](std::string_view name) { return local.contains(name); });
+  return without_repeats(std::move(read));
 }
 
 std::string_view label_of(const NodeProto& node) {

@@ -30,6 +30,12 @@ struct Selection {
 // outputs need a name that is not defined or depends on itself.
 Selection select_nodes(const GraphProto& graph, const ImportOptions& options);
 
+// The same for a subgraph. Its inputs are all its own, and its outputs may repeat.
+Selection select_body(const GraphProto& body);
+
+// What a subgraph takes from the graphs around it, each name once.
+std::vector<std::string_view> free_names(const GraphProto& body);
+
 inline bool is_cut(const ImportOptions& options) {
   return !options.inputs.empty() || !options.outputs.empty();
 }
