@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ir/walk.h"
 #include "lower/lower.h"
 #include "ops/infer.h"
 #include "tune/questions.h"
@@ -76,13 +77,15 @@ bool Docket::review() {
     dispute.span = footprint.size();
     dispute.footprint.merge(footprint);
   }
-  for (const Node& node : lowered.nodes) {
-    const Footprint together = footprint_of(node.origins);
-    for (auto& [key, dispute] : disputes_) {
-      if (overlap(together, dispute.footprint))
-        dispute.footprint.insert(together.begin(), together.end());
+  for_each_graph(lowered, [&](const Graph& part) {
+    for (const Node& node : part.nodes) {
+      const Footprint together = footprint_of(node.origins);
+      for (auto& [key, dispute] : disputes_) {
+        if (overlap(together, dispute.footprint))
+          dispute.footprint.insert(together.begin(), together.end());
+      }
     }
-  }
+  });
   return disputes_.size() > known;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "ir/walk.h"
 
 namespace burnish {
 namespace {
@@ -100,12 +101,14 @@ class Side {
 }  // namespace
 
 Graph stamped(Graph graph) {
-  for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    Node& node = graph.nodes[index];
-    // Reports name a node by its first origin, which must not become the stamp.
-    node.origins = {first_origin(graph, node)};
-    node.origins.push_back({.node = std::to_string(index), .op = std::string(kStamp)});
-  }
+  int index = 0;
+  for_each_graph(graph, [&](Graph& part) {
+    for (Node& node : part.nodes) {
+      // Reports name a node by its first origin, which must not become the stamp.
+      node.origins = {first_origin(part, node)};
+      node.origins.push_back({.node = std::to_string(index++), .op = std::string(kStamp)});
+    }
+  });
   return graph;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/walk.h"
 #include "lower/lower.h"
 #include "tune/questions.h"
 #include "tune/tuner.h"
@@ -40,10 +41,12 @@ class Recall {
   Recalled run(const Graph& graph) && {
     const Graph lowered = decide(graph);
     std::set<std::string> seen;
-    for (const Node& node : lowered.nodes) {
-      const Site site = {lowered, node, active_isa()};
-      if (seen.insert(kernel_key(site)).second) choose_kernel(site);
-    }
+    for_each_graph(lowered, [&](const Graph& part) {
+      for (const Node& node : part.nodes) {
+        const Site site = {part, node, active_isa()};
+        if (seen.insert(kernel_key(site)).second) choose_kernel(site);
+      }
+    });
     return std::move(result_);
   }
 
