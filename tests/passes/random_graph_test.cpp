@@ -10,6 +10,7 @@
 
 #include "check.h"
 #include "ops/axes.h"
+#include "ops/bodies.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -25,7 +26,8 @@ class GraphMaker {
         &GraphMaker::transpose, &GraphMaker::transpose, &GraphMaker::view,
         &GraphMaker::reshape,   &GraphMaker::affine,    &GraphMaker::affine,
         &GraphMaker::combine,   &GraphMaker::window,    &GraphMaker::dense,
-        &GraphMaker::gate,      &GraphMaker::norm,      &GraphMaker::attention};
+        &GraphMaker::gate,      &GraphMaker::norm,      &GraphMaker::attention,
+        &GraphMaker::control};
     const Dim batch = random_.chance(0.5) ? Dim::symbol("batch") : size();
     ValueId x = graph_.add_input("x", {DType::kFloat32, Dims{batch, size(), size(), size()}});
     floats_ = {x};
@@ -84,6 +86,25 @@ class GraphMaker {
     Ints back(perm.size());
     for (int index = 0; index < std::ssize(perm); ++index) back[perm[index]] = index;
     return add("Transpose", {y}, {{"perm", back}});
+  }
+
+  // A sequence, or an If with work for several passes in its branches.
+  ValueId control(ValueId x) {
+    if (random_.chance(0.5)) {
+      const Attributes along = {{"axis", axis(x)}};
+      return add("ConcatFromSequence", {append_node(graph_, "SplitToSequence", {x}, along)}, along);
+    }
+    const ValueId sizes = add("Shape", {x});
+    const ValueId single = add("Equal", {add("Gather", {sizes, ints({axis(x)})}), ints({1})});
+    Node node = {"If", {single, x, number(2)}, {graph_.add_value("picked")}};
+    for (const std::string nodes : {"s = Sigmoid(x) y = Mul(x, s)", "m = Neg(n) y = Add(x, m)"}) {
+      node.bodies.push_back(parse_graph(
+          "input c: bool[1] input x: float32[...] input n: float32[...] " + nodes + " output y"));
+    }
+    infer_bodies(graph_, node);
+    infer_node(graph_, node);
+    if (rank(node.outputs[0]) < 0) return x;
+    return graph_.nodes.emplace_back(std::move(node)).outputs[0];
   }
 
   ValueId view(ValueId x) {
