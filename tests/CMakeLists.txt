@@ -1,16 +1,16 @@
 find_package(GTest REQUIRED)
 
+add_custom_target(tests)
+
 # burnish_test(FOLDER LIBRARY...) builds tests/FOLDER as one program, test_FOLDER.
 function(burnish_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(test_${folder} ${sources})
   target_include_directories(test_${folder} PRIVATE .)
   target_link_libraries(test_${folder} PRIVATE burnish_test_support ${ARGN} GTest::gmock_main)
   # Test bodies are long and cold: optimizing them costs far more than it saves.
   target_compile_options(test_${folder} PRIVATE -O0)
+  add_dependencies(tests test_${folder})
   add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
 
