@@ -73,7 +73,8 @@ bool is_familiar(const Recipe& recipe, int threads, Bank& bank) {
     const std::vector<const Tactic*> tactics = eligible_tactics(site, recalled.schedule);
     if (!tactics.empty() && tactics.front()->packings) heavy.insert(kernel_key(site));
   }
-  return recalled.operator_hits >= std::ssize(heavy);
+  // Tuning leaves the lightest of them alone, so the bank never has them all.
+  return 4 * recalled.operator_hits >= 3 * std::ssize(heavy);
 }
 
 int recall(Recipe& recipe, int threads, Bank& bank, Progress& progress) {
@@ -149,7 +150,7 @@ TuningResult Tuning::search(Stage stage, TuningJob job) {
   };
   TuningResult result = facts(stage).tune(program, job);
   pay();
-  searched_ |= result.candidates > 0;
+  searched_ |= result.workloads > 0;
   return result;
 }
 

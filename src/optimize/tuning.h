@@ -10,7 +10,7 @@
 
 namespace burnish {
 
-// Whether the bank has met the heavy operators of `recipe`, so that tuning will have little to do.
+// Whether the bank has met most heavy operators of `recipe`, so that tuning will have little to do.
 bool is_familiar(const Recipe& recipe, int threads, Bank& bank);
 
 // Adds what the bank knows to `recipe`, running nothing. Returns the number of results.
@@ -24,7 +24,7 @@ class Tuning {
   // Searches until `share` of the budget is gone. With a share of 0, it applies what is known.
   StepReport run(Stage stage, double share, double until_percent);
 
-  // Whether any candidate has been timed.
+  // Whether any candidate has been timed, by this job or the one that it resumes.
   bool searched() const { return searched_; }
 
  private:
