@@ -31,12 +31,9 @@ Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
     fuse_affines(lowered);
     read_heads_in_place(lowered);
   }
-  if (schedule.allows(kFuseBlocks)) fuse_blocks(lowered, decider);
   separate_outputs(lowered, is_body);
   for (Node& node : lowered.nodes) {
-    for (Graph& body : node.bodies) {
-      body = lower_graph(body, decider, true);
-    }
+    for (Graph& body : node.bodies) body = lower_graph(body, decider, /*is_body=*/true);
   }
   lowered.compact();
   return lowered;
@@ -44,6 +41,8 @@ Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
 
 }  // namespace
 
-Graph lower(const Graph& graph, Decider& decider) { return lower_graph(graph, decider, false); }
+Graph lower(const Graph& graph, Decider& decider) {
+  return lower_graph(graph, decider, /*is_body=*/false);
+}
 
 }  // namespace burnish
