@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <system_error>
 #include <thread>
 
 #include "base/cpu.h"
@@ -59,10 +60,12 @@ bool spin_until(const Ready& ready) {
 // Leaving that core out of the mask for a moment moves this thread at once, and pins nothing.
 void leave_core(int core) {
   cpu_set_t allowed;
-  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
   cpu_set_t others = allowed;
   CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 std::atomic<ThreadPool*> shared_pool;
@@ -112,14 +115,18 @@ class alignas(kAlignment) ThreadPool::Worker {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread_ = std::thread([this] { serve(); });
+    try {
+      thread_ = std::thread([this] { serve(); });
+    } catch (const std::system_error&) {
+      claimed_ = true;  // The system allows no more threads, so callers do without this one.
+    }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
     publish(kStop);
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
   }
 
   // Fails if another caller has this worker. Success must be followed by dismiss().

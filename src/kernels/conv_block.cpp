@@ -58,13 +58,11 @@ class BlockStep {
         std::min(channels_, ceil_div(panels, channel_parts_) * stages.panels().width()), 16);
   }
 
-  size_t scratch_bytes() const {
-    return (threads_ * (ring_size() + filtered_size()) + padded_size()) * sizeof(float);
-  }
+  size_t scratch_bytes() const { return (threads_ * own_size() + padded_size()) * sizeof(float); }
 
   void operator()(const Buffers& buffers) const {
     auto* scratch = reinterpret_cast<float*>(buffers.scratch);
-    const int64_t own = ring_size() + filtered_size();
+    const int64_t own = own_size();
     const float* input = buffers.input(0);
     if (windows_) input = windows_->pad(input, scratch + threads_ * own, threads_);
 
@@ -93,6 +91,11 @@ class BlockStep {
 
   int64_t ring_size() const { return expand_ ? ring_rows_ * layer_.x().input * width_ : 0; }
   int64_t filtered_size() const { return project_ ? step_ * layer_.x().output * width_ : 0; }
+  // The scratch of one thread: the ring, the filtered rows, and the table of windows.
+  int64_t own_size() const {
+    return ring_size() + filtered_size() +
+           (windows_ ? windows_->table_size(ring_rows_ * layer_.x().input) : 0);
+  }
   int64_t padded_size() const { return windows_ ? windows_->padded_size() : 0; }
   float* ring_row(const Walk& walk, int64_t row) const {
     return walk.scratch + row % ring_rows_ * layer_.x().input * width_;
@@ -121,7 +124,9 @@ class BlockStep {
                                .first_column = filters.panels().columns_of(walk.panels).begin,
                                .bias = walk.buffers.input(kExpand.bias()),
                                .finish = &filters.finish()};
-      windows_->point(operands, walk.input, (walk.image * layer_.y().input + row) * line);
+      const int64_t first = (walk.image * layer_.y().input + row) * line;
+      windows_->point(operands, walk.input, {first, first + count * line},
+                      walk.scratch + ring_size() + filtered_size());
       expand_->run(operands, {0, count * line}, walk.panels);
     }
   }

@@ -1,6 +1,7 @@
 // Direct convolution: one matrix product for each group.
 
 #include <algorithm>
+#include <utility>
 
 #include "base/thread_pool.h"
 #include "kernels/conv_product.h"
@@ -24,47 +25,19 @@ GemmOperands results(const Filters& filters, const Buffers& buffers, int64_t pos
           .finish = &filters.finish()};
 }
 
-// Groups narrower than a vector would leave lanes idle and store through masks. Neighbours are
-// joined instead, as one group whose weights are zero between them. `weights` gets to hold those.
-ConvSite with_wide_groups(ConvSite conv, Isa isa, std::vector<float>* weights) {
-  int64_t joined = 1;
-  for (int64_t count = 2; conv.weights && (count - 1) * conv.group_out < tile_set(isa).lanes;
-       ++count) {
-    if (conv.groups % count == 0) joined = count;
-  }
-  if (joined == 1) return conv;
-  const int64_t filter = conv.group_in * conv.taps();
-  if (weights) {
-    weights->resize(conv.out_channels() * joined * filter);
-    for (int64_t out = 0; out < conv.out_channels(); ++out) {
-      const int64_t place = out * joined + out / conv.group_out % joined;
-      std::copy_n(conv.weights + out * filter, filter, weights->data() + place * filter);
-    }
-  }
-  conv.weights = weights ? weights->data() : nullptr;
-  conv.groups /= joined;
-  conv.group_in *= joined;
-  conv.group_out *= joined;
-  return conv;
-}
+ConvSite conv_at(const Site& site) { return *ConvSite::of(site, 1, site.attributes()); }
 
 std::vector<Knob> packings(const Site& site) {
-  const ConvSite conv =
-      with_wide_groups(*ConvSite::of(site, 1, site.attributes()), site.isa, nullptr);
-  return {Panels::knob(site.isa, conv.group_out)};
-}
-
-Filters pack_filters(const Site& site, const Params& packing) {
-  std::vector<float> weights;
-  return {site.isa, with_wide_groups(*ConvSite::of(site, 1, site.attributes()), site.isa, &weights),
-          packing.at("vectors")};
+  return {Panels::knob(site.isa, conv_at(site).group_out)};
 }
 
 class DirectConv : public Kernel {
  public:
   static Fit fit(const Site& site) { return ConvSite::of(site) ? Fit::kGood : Fit::kNo; }
 
-  DirectConv(const Site& site, const Params& packing) : filters_(pack_filters(site, packing)) {}
+  explicit DirectConv(Filters filters) : filters_(std::move(filters)) {}
+  DirectConv(const Site& site, const Params& packing)
+      : filters_(site.isa, conv_at(site), packing.at("vectors")) {}
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     return GemmGrid::knobs(filters_.panels(), positions(workload.outputs[0].shape));
@@ -82,31 +55,65 @@ class DirectConv : public Kernel {
     const GemmGrid grid(gemm, conv.groups, positions(workload.outputs[0].shape), workload.threads,
                         params);
     const bool by_groups = params.at("split");
-    // Weights that the model computes are packed on every run, at the start of the scratch.
+    // The scratch holds weights that the model computes, the threads' tables, and the padded input.
     const int64_t late_weights = filters_.packed() ? 0 : filters_.packed_size();
+    const int64_t table = windows.table_size(grid.max_rows());
+    const int64_t padded = late_weights + grid.threads() * table;
 
     const auto run = [=, this, &conv](const Buffers& buffers) {
       auto* scratch = reinterpret_cast<float*>(buffers.scratch);
       if (late_weights > 0) filters_.pack(buffers.input(1), scratch, grid.threads());
       const float* weights = late_weights > 0 ? scratch : filters_.packed();
-      const float* input = windows.pad(buffers.input(0), scratch + late_weights, grid.threads());
-      parallel_for(grid.size(), grid.threads(), [&](int64_t index, int) {
+      const float* input = windows.pad(buffers.input(0), scratch + padded, grid.threads());
+      parallel_for(grid.size(), grid.threads(), [&](int64_t index, int thread) {
         // Groups share cache lines of the input and the output, so by default they vary fastest.
         const int64_t parts = grid.size() / conv.groups;
         const auto [group, rows, panels] =
             grid[by_groups ? index : index % conv.groups * parts + index / conv.groups];
-        GemmOperands operands = results(filters_, buffers, 0, group * conv.group_out);
-        windows.point(operands, input + group * conv.group_in);
+        GemmOperands operands = results(filters_, buffers, rows.begin, group * conv.group_out);
+        windows.point(operands, input + group * conv.group_in, rows,
+                      scratch + late_weights + thread * table);
         operands.b = weights + group * filters_.panels().size();
-        gemm.run(operands, rows, panels);
+        gemm.run(operands, {0, rows.size()}, panels);
       });
     };
-    return {run, (late_weights + windows.padded_size()) * sizeof(float)};
+    return {run, (padded + windows.padded_size()) * sizeof(float)};
   }
 
  private:
   Filters filters_;
 };
+
+// Groups narrower than a vector leave lanes idle and store through masks. This many neighbours are
+// better joined, as one group whose weights are zero between them.
+int64_t groups_to_join(const ConvSite& conv, Isa isa) {
+  int64_t joined = 1;
+  for (int64_t count = 2; (count - 1) * conv.group_out < tile_set(isa).lanes; ++count) {
+    if (conv.groups % count == 0) joined = count;
+  }
+  return joined;
+}
+
+Fit fit_joined(const Site& site) {
+  const auto conv = ConvSite::of(site);
+  return conv && conv->weights && groups_to_join(*conv, site.isa) > 1 ? Fit::kGood : Fit::kNo;
+}
+
+std::unique_ptr<Kernel> prepare_joined(const Site& site, const Params& /*packing*/) {
+  ConvSite conv = conv_at(site);
+  const int64_t joined = groups_to_join(conv, site.isa);
+  const int64_t filter = conv.group_in * conv.taps();
+  std::vector<float> weights(conv.out_channels() * joined * filter);
+  for (int64_t out = 0; out < conv.out_channels(); ++out) {
+    const int64_t place = out * joined + out / conv.group_out % joined;
+    std::copy_n(conv.weights + out * filter, filter, &weights[place * filter]);
+  }
+  conv.weights = weights.data();
+  conv.groups /= joined;
+  conv.group_in *= joined;
+  conv.group_out *= joined;
+  return std::make_unique<DirectConv>(Filters(site.isa, conv));
+}
 
 // Scales the weights instead of the input, of which there is more.
 class GatedConv : public Kernel {
@@ -115,7 +122,8 @@ class GatedConv : public Kernel {
     return site.node.op == "cpu.GatedConv" ? Fit::kGood : Fit::kNo;
   }
 
-  GatedConv(const Site& site, const Params& packing) : filters_(pack_filters(site, packing)) {}
+  GatedConv(const Site& site, const Params& packing)
+      : filters_(site.isa, conv_at(site), packing.at("vectors")) {}
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     const Shape& output = workload.outputs[0].shape;
@@ -160,6 +168,9 @@ const Tactic kDirectConv = {.name = "conv_direct",
                             .fit = DirectConv::fit,
                             .packings = packings,
                             .prepare = make_kernel<DirectConv>};
+// Approximate, because zero times an infinity in one group is a NaN in its neighbours.
+const Tactic kJoinedConv = {
+    .name = "conv_joined", .approximate = true, .fit = fit_joined, .prepare = prepare_joined};
 const Tactic kGatedConv = {.name = "conv_gated",
                            .fit = GatedConv::fit,
                            .packings = packings,

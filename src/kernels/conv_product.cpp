@@ -19,10 +19,9 @@ Windows::Windows(const ConvSite& conv, const Shape& input)
   const auto pointwise = [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1;
   };
-  if (!std::ranges::all_of(window_, pointwise)) offsets_ = spread({0}, input[0], strides_[0]);
+  pointwise_ = std::ranges::all_of(window_, pointwise);
   Ints taps = {0};
   for (size_t i = 0; i < window_.size(); ++i) {
-    offsets_ = spread(offsets_, window_[i].output, window_[i].stride * strides_[i + 1]);
     taps = spread(taps, window_[i].kernel, window_[i].dilation * strides_[i + 1]);
   }
   for (const int64_t tap : taps) {
@@ -43,10 +42,28 @@ const float* Windows::pad(const float* input, float* padded, int threads) const 
   return padded;
 }
 
-void Windows::point(GemmOperands& operands, const float* source, int64_t first) const {
-  operands.a_stride = shape_.back();
-  operands.a = offsets_.empty() ? source + first * shape_.back() : source;
-  operands.row_offsets = offsets_.empty() ? nullptr : &offsets_[first];
+void Windows::point(GemmOperands& operands, const float* source, Range positions,
+                    float* table) const {
+  if (pointwise_) {
+    operands.a_stride = shape_.back();
+    operands.a = source + positions.begin * shape_.back();
+    return;
+  }
+  auto* offsets = reinterpret_cast<int64_t*>(table);
+  operands.a = source;
+  operands.row_offsets = offsets;
+  const WindowAxis& last = window_.back();
+  for (int64_t position = positions.begin; position < positions.end;) {
+    int64_t offset = 0;
+    int64_t rest = position;
+    for (size_t i = window_.size(); i-- > 0; rest /= window_[i].output) {
+      offset += rest % window_[i].output * window_[i].stride * strides_[i + 1];
+    }
+    offset += rest * strides_[0];
+    const int64_t line_end = std::min(positions.end, round_up(position + 1, last.output));
+    for (; position < line_end; ++position, offset += last.stride * shape_.back())
+      *offsets++ = offset;
+  }
 }
 
 // A line runs along the last spatial axis.

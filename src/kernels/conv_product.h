@@ -23,8 +23,13 @@ class Windows {
   const float* pad(const float* input, float* padded, int threads) const;
 
   const std::vector<Segment>& segments() const { return segments_; }
-  // Sets A to the windows from position `first` on, in what pad() gave.
-  void point(GemmOperands& operands, const float* source, int64_t first = 0) const;
+  // The floats, in whole cache lines, that point() needs for its table of this many positions.
+  int64_t table_size(int64_t positions) const {
+    return pointwise_ ? 0 : round_up(2 * positions, 16);
+  }
+  // Sets A's rows to the windows at `positions`, in what pad() gave. The table is made afresh each
+  // time, since a plan that kept one would grow with its input.
+  void point(GemmOperands& operands, const float* source, Range positions, float* table) const;
 
  private:
   void fill_line(const float* input, float* padded, int64_t line) const;
@@ -33,7 +38,7 @@ class Windows {
   Shape shape_;  // With the padding.
   Ints strides_;
   int64_t padded_size_;
-  Ints offsets_;  // Of each window. Empty if they are simply the rows of a matrix.
+  bool pointwise_;  // Whether the windows are simply the rows of a matrix.
   std::vector<Segment> segments_;
 };
 

@@ -81,6 +81,9 @@ class GemmGrid {
   // Fewer than were offered if the work is small.
   int threads() const { return threads_; }
   int64_t size() const { return batches_ * row_parts_ * column_parts_; }
+  int64_t max_rows() const {
+    return ceil_div(ceil_div(rows_, tile_rows_), row_parts_) * tile_rows_;
+  }
   Task operator[](int64_t index) const;
 
  private:

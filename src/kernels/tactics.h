@@ -17,6 +17,7 @@ extern const Tactic kMatMul;
 extern const Tactic kAttention;
 extern const Tactic kDepthwiseConv;
 extern const Tactic kWinogradConv;
+extern const Tactic kJoinedConv;
 extern const Tactic kDirectConv;
 extern const Tactic kGatedConv;
 extern const Tactic kConvBlock;
