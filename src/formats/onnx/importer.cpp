@@ -255,7 +255,8 @@ class Importer {
       }
     }
     std::ranges::sort(scope.captured);
-    scope.captured.erase(std::ranges::unique(scope.captured).begin(), scope.captured.end());
+    scope.captured.erase(std::unique(scope.captured.begin(), scope.captured.end()),
+                         scope.captured.end());
     scope.read = [&](const GraphProto& source, Graph& body, const std::vector<ValueId>& arguments) {
       Importer inner(model_, tensors_, source, select_body(source), body);
       inner.values_ = lend(scope.captured, free_names(source), body);
