@@ -34,5 +34,6 @@ extern const Tactic kSoftmax;
 extern const Tactic kLayerNorm;
 extern const Tactic kReduce;
 extern const Tactic kPool;
+extern const Tactic kTopK;
 
 }  // namespace burnish

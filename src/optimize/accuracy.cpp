@@ -99,8 +99,11 @@ class Verdict {
   OutputError worst_;
 };
 
+// The picks are the last output. A TopK's values alone move no more than its scores do.
 bool is_choice(const Graph& graph, const Node& node) {
-  return (node.op == "ArgMax" || node.op == "ArgMin") && is_float(graph[node.inputs[0]].type.dtype);
+  const bool picks = node.op == "ArgMax" || node.op == "ArgMin" ||
+                     (node.op == "TopK" && node.outputs.size() > 1 && node.outputs[1] != kNoValue);
+  return picks && is_float(graph[node.inputs[0]].type.dtype);
 }
 
 std::vector<bool> outputs_reached_from(const Graph& graph, ValueId start) {
@@ -125,12 +128,14 @@ Oracle::Oracle(Graph graph) : graph_(std::move(graph)), real_outputs_(graph_.out
   for (const Node& node : graph_.nodes) {
     if (!is_choice(graph_, node)) continue;
     // A probe on an unused choice would keep its dead branch alive.
-    const std::vector<bool> reached = outputs_reached_from(graph_, node.outputs[0]);
+    const std::vector<bool> reached = outputs_reached_from(graph_, node.outputs.back());
     if (std::count(reached.begin(), reached.end(), true) == 0) continue;
-    choices_.push_back({node, add_probe(node.inputs[0]), add_probe(node.outputs[0])});
+    Choice& choice = choices_.emplace_back(Choice{node});
+    for (const ValueId input : node.inputs) choice.operands.push_back(add_probe(input));
+    choice.picks = add_probe(node.outputs.back());
   }
   for (Choice& choice : choices_) {
-    choice.reaches = outputs_reached_from(graph_, choice.node.outputs[0]);
+    choice.reaches = outputs_reached_from(graph_, choice.node.outputs.back());
   }
 }
 
@@ -166,12 +171,15 @@ OutputError Oracle::judge_output(size_t output, std::span<const Tensors> results
 OutputError Oracle::judge_choice(const Choice& choice, std::span<const Tensors> results) const {
   const std::string name = describe(graph_, choice.node);
   for (const Tensors& result : results) {
-    const Tensor picks = evaluate(choice.node.op, {result[choice.scores]}, choice.node.attributes);
-    if (!identical(result[choice.picks], picks)) {
+    std::vector<const Tensor*> operands;
+    operands.reserve(choice.operands.size());
+    for (const size_t probe : choice.operands) operands.push_back(&result[probe]);
+    if (!identical(result[choice.picks], evaluate_node(choice.node, operands).back())) {
       return {.error = kInfinity, .where = "the result of " + name};
     }
   }
-  return {.error = judge_output(choice.scores, results).error, .where = "the input of " + name};
+  return {.error = judge_output(choice.operands[0], results).error,
+          .where = "the input of " + name};
 }
 
 std::vector<OutputError> Oracle::judge(std::span<const Tensors> results) const {

@@ -4,8 +4,9 @@
 // its parts if it is a concatenation. What has few elements is judged over all samples together.
 // NaNs and infinities must match, and integer outputs must be equal, or the error is infinite.
 //
-// Rounding can tip a near tie in an ArgMax, after which outputs rightly differ. So the scores that
-// feed each such choice are judged too, and where they explain a changed choice, they alone are.
+// Rounding can tip a near tie in an ArgMax or a TopK, after which outputs rightly differ. So the
+// scores that feed each such choice are judged too, and where they explain a changed choice, they
+// alone are.
 #pragma once
 
 #include <span>
@@ -40,8 +41,8 @@ class Oracle {
  private:
   struct Choice {
     Node node;
-    // Indices among the outputs.
-    size_t scores = 0;
+    // Indices among the outputs. The first operand holds the scores.
+    std::vector<size_t> operands;
     size_t picks = 0;
     // For each output, whether it follows from this choice.
     std::vector<bool> reaches;

@@ -123,7 +123,7 @@ class Program {
   ValueId make_tensor() {
     const ValueId x = tensor();
     const int64_t axis = random_.between(-1, 1);
-    switch (random_.between(0, 8)) {
+    switch (random_.between(0, 10)) {
       case 0:
         return add("Slice", {x, bound(), bound(), constant({axis}),
                              constant({random_.pick<int64_t>({1, 1, 2, -1})})});
@@ -146,6 +146,14 @@ class Program {
                     {"strides", Ints{random_.between(1, 3)}},
                     {"pads", Ints{random_.between(0, 1), random_.between(0, 1)}},
                     {"ceil_mode", random_.between(0, 1)}});
+      case 7:
+        return add("TopK", {x, number()}, {{"axis", axis}});
+      case 8: {
+        std::vector<ValueId> inputs = {add("Unsqueeze", {x, constant({-1})})};
+        if (random_.chance(0.5)) inputs.push_back(number());
+        return add("DFT", inputs,
+                   {{"inverse", random_.between(0, 1)}, {"onesided", random_.between(0, 1)}});
+      }
       default:
         return add(pick({"Add", "Concat", "MatMul"}), {x, tensor()}, {{"axis", axis}});
     }

@@ -220,6 +220,18 @@ TEST(Accuracy, JudgesAChoiceByItsScores) {
   EXPECT_THAT(same_choice.where, HasSubstr("the input of ArgMax"));
 }
 
+TEST(Accuracy, LetsANearTieReorderATopK) {
+  constexpr std::string_view kRanking = R"(
+      input x: float32[3]
+      const k: int64[1] = [2]
+      best, y = TopK(x, k)
+      output y)";
+  const Tensors tie = {floats({1, 0, 1.000001F})};
+  EXPECT_THAT(error_of(kRanking, {tie}, {{floats({1.000001F, 0, 1})}}).error,
+              AllOf(Gt(0), Lt(1e-5)));
+  EXPECT_GT(error_of(kRanking, {tie}, {{floats({1, 2, 1})}}).error, 1);
+}
+
 TEST(Accuracy, CatchesAFaultInAChoiceOrAfterIt) {
   Oracle oracle(graph_of(kClassifier));
   const Tensors sample = {floats({0, 1})};

@@ -78,6 +78,17 @@ void add_layer_norms(Cases& cases, Random& random) {
   }
 }
 
+void add_top_ks(Cases& cases, Random& random) {
+  for (int round = 0; round < 24; ++round) {
+    const Shape shape = {random.between(1, 3), random.pick<int64_t>({1, 9, 700}), 1 + round % 2};
+    const int64_t k = random.between(1, round % 3 ? std::min<int64_t>(shape[1], 5) : shape[1]);
+    // Whole numbers, so that most are tied.
+    cases.push_back({cat("{}{}y, at = TopK(x, k) {{axis=1, largest={}}}", input("x", shape),
+                         list("k", {k}), random.between(0, 1)),
+                     {.low = -30, .high = 30, .specials = {kNaN, kInfinity, -kInfinity, -0.0F}}});
+  }
+}
+
 std::string random_pool(Random& random, bool average, int64_t channels) {
   Shape shape = {random.between(1, 2)};
   const int64_t rank = random.between(1, 3);
@@ -136,6 +147,7 @@ Cases reduction_cases(Random& random) {
   add_softmaxes(cases, random);
   add_layer_norms(cases, random);
   add_pools(cases, random);
+  add_top_ks(cases, random);
   add_timed(cases);
   return cases;
 }
