@@ -4,6 +4,7 @@
 
 #include "burnish/error.h"
 #include "burnish/model.h"
+#include "burnish/onnx.h"
 #include "burnish/optimize.h"
 #include "burnish/shapes.h"
 #include "burnish/tensor.h"

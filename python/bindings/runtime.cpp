@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "bindings.h"
 #include "burnish/model.h"
+#include "burnish/onnx.h"
 
 namespace burnish::python {
 namespace {
@@ -67,6 +68,10 @@ void bind_model(nb::module_& module) {
           WithoutGil())
       .def(
           "save", [](const Model& model, const nb::bytes& path) { model.save(from_bytes(path)); },
+          WithoutGil())
+      .def(
+          "export",
+          [](const Model& model, const nb::bytes& path) { export_onnx(model, from_bytes(path)); },
           WithoutGil())
       .def_prop_ro("inputs", [](const Model& model) { return to_python(model.inputs()); })
       .def_prop_ro("outputs", [](const Model& model) { return to_python(model.outputs()); })

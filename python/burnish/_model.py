@@ -65,6 +65,10 @@ class Model:
         """Writes an offline model, whole or not at all. Never replaces the source model."""
         self._native.save(as_path(path, "path"))
 
+    def export(self, path: PathLike) -> None:
+        """Writes the simplified graph as standard ONNX, with `<path>.data` if it nears 2 GB."""
+        self._native.export(as_path(path, "path"))
+
     def reset(self) -> None:
         """Starts afresh, and frees the working memory."""
         self._idle = []

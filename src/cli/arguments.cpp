@@ -186,6 +186,12 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   add_job_flags(convert, arguments, words);
   add_atc_flags(convert, arguments, words, "<model>.burnish");
 
+  CLI::App& exporter = add(Command::kExport, "export", "Write the simplified graph as ONNX");
+  exporter.add_option("-o,--output", arguments.output, "The ONNX file")
+      ->type_name("FILE")
+      ->required();
+  add_job_flags(exporter, arguments, words);
+
   add_run_flags(add(Command::kRun, "run", "Run a model and time it"), arguments, words);
 
   CLI::App& inspect = add(Command::kInspect, "inspect", "Describe a model, and all it lacks here");
@@ -213,7 +219,8 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     throw UsageError(error.what());
   }
   if (app.get_subcommands().empty()) {
-    throw UsageError("no command is given; use optimize, tune, convert, run, inspect or bank");
+    throw UsageError(
+        "no command is given; use optimize, tune, convert, export, run, inspect or bank");
   }
   interpret(words, arguments);
   return arguments;

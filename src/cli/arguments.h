@@ -11,7 +11,7 @@
 
 namespace burnish::cli {
 
-enum class Command : uint8_t { kOptimize, kTune, kConvert, kRun, kInspect, kBank };
+enum class Command : uint8_t { kOptimize, kTune, kConvert, kExport, kRun, kInspect, kBank };
 enum class OutputFormat : uint8_t { kNpy, kBin, kTxt };
 enum class ReportFormat : uint8_t { kJson, kHtml };
 
@@ -33,7 +33,7 @@ struct BankArguments {
 struct Arguments {
   Command command = Command::kOptimize;
   std::string model;
-  // A file for optimize, tune and convert, a folder for run.
+  // A file for optimize, tune, convert and export, a folder for run.
   std::optional<std::string> output;
   // All but the test data and the callbacks.
   Options options;

@@ -19,6 +19,7 @@ void dispatch(const Arguments& arguments) {
     case Command::kTune:
       return tune_command(arguments);
     case Command::kConvert:
+    case Command::kExport:
       return convert_command(arguments);
     case Command::kRun:
       return run_command(arguments);

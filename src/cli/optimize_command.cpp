@@ -1,10 +1,11 @@
-// `burnish optimize`, `tune` and `convert`: the commands that write an offline model.
+// `burnish optimize`, `tune`, `convert` and `export`: the commands that write a model.
 #include <unistd.h>
 
 #include <filesystem>
 #include <utility>
 
 #include "base/format.h"
+#include "burnish/onnx.h"
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/terminal.h"
@@ -61,7 +62,11 @@ class Job {
   // These return a line for each file.
   std::string save(const Model& model) const {
     for (const std::string& warning : model.warnings()) complain("warning", warning);
-    model.save(output_);
+    if (is_export()) {
+      export_onnx(model, output_);
+    } else {
+      model.save(output_);
+    }
     return wrote(output_);
   }
 
@@ -78,6 +83,8 @@ class Job {
   }
 
  private:
+  bool is_export() const { return arguments_.command == Command::kExport; }
+
   void check_destinations() const {
     Destinations destinations;
     destinations.protect({arguments_.model}, "the source model");
@@ -85,7 +92,7 @@ class Job {
     if (arguments_.test_data) {
       destinations.protect(sample_files(*arguments_.test_data), "the test data");
     }
-    destinations.claim(output_, "the offline model");
+    destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
     for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
     check_disk(output_, weight_bytes(source_.recipe.graph));
   }

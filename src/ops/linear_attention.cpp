@@ -52,7 +52,7 @@ Dim width_of(const Inference& in, size_t index, Dims& leading) {
 }
 
 Dim head_size(const Dim& width, int64_t heads) {
-  const Dim size = floor_div(width, heads);
+  Dim size = floor_div(width, heads);
   if (size == 0 || differ(size * heads, width)) fail("{} does not make {} heads", width, heads);
   return size;
 }

@@ -72,11 +72,7 @@ Model Model::load(const std::string& path, int threads) {
 }
 
 void Model::save(const std::string& path) const {
-  for (const std::string& source : state_->sources) {
-    if (same_file(path, source)) {
-      fail("{}: holds the source model, which is never replaced; choose another path", path);
-    }
-  }
+  ModelAccess::expect_not_source(*this, path);
   write_offline_model(path, state_->program->graph(), state_->program->schedule());
 }
 
@@ -84,6 +80,14 @@ const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 int Model::threads() const { return state_->program->threads(); }
 const std::vector<std::string>& Model::warnings() const { return state_->warnings; }
+
+void ModelAccess::expect_not_source(const Model& model, const std::string& path) {
+  for (const std::string& source : model.state_->sources) {
+    if (same_file(path, source)) {
+      fail("{}: holds the source model, which is never replaced; choose another path", path);
+    }
+  }
+}
 
 Model ModelAccess::make(std::shared_ptr<const Program> program,
                         const std::vector<std::string>& sources) {

@@ -16,6 +16,8 @@ class ModelAccess {
   static Model make(std::shared_ptr<const Program> program,
                     const std::vector<std::string>& sources = {});
   static const std::shared_ptr<const Program>& program(const Model& model);
+  // Throws if writing `path` would replace one of those files.
+  static void expect_not_source(const Model& model, const std::string& path);
 };
 
 // The threads that a run may use: `requested`, or `tuned` if that is 0, or all if both are 0; never

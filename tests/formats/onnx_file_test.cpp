@@ -5,7 +5,9 @@
 
 #include "base/format.h"
 #include "formats/onnx.h"
+#include "formats/onnx_writer.h"
 #include "ir/elements.h"
+#include "ops/evaluate.h"
 #include "protos.h"
 #include "support/errors.h"
 #include "support/folder.h"
@@ -230,6 +232,25 @@ TEST(OnnxFile, EveryTruncationIsAnError) {
   for (size_t size = 1; size < whole.size(); ++size) {
     const std::vector<char> cut(whole.begin(), whole.begin() + static_cast<int64_t>(size));
     EXPECT_THAT(error_of([&] { parse_onnx({cut.data(), size}, nullptr); }), HasSubstr("truncated"));
+  }
+}
+
+TEST(OnnxFile, WritesWeightsBesideTheModelOnlyIfTheyDoNotFit) {
+  Random random(1);
+  Graph graph;
+  for (const char* name : {"a", "b", "small"}) {
+    const Tensor weight = random.integers(DType::kFloat32, {name[1] ? 2 : 300});
+    graph.outputs.push_back({name, graph.add_constant("weight", weight)});
+  }
+  for (const bool fits : {true, false}) {
+    const TemporaryFolder folder;
+    write_onnx(graph, folder.path("m.onnx"), fits ? kMaxInlineBytes : 2000);
+    EXPECT_EQ(folder.names().size(), fits ? 1 : 2);
+    EXPECT_EQ(folder.read("m.onnx").size() > 2400, fits);
+    const std::vector<Tensor> read = evaluate_graph(read_onnx(folder.path("m.onnx")).graph, {});
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      EXPECT_TRUE(identical(read.at(i), *graph.constant(graph.outputs[i].value))) << i;
+    }
   }
 }
 

@@ -1,0 +1,108 @@
+#include "formats/onnx/standard_form.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/onnx/expression.h"
+#include "ops/axes.h"
+
+namespace burnish::onnx {
+namespace {
+
+// Each spelling gives the value of the last node that it emitted.
+
+Expr spell_silu(const Node& /*node*/, Emitter& emit) {
+  return emit.input(0) * emit.input(0)("Sigmoid");
+}
+
+Expr spell_attention(const Node& node, Emitter& emit) {
+  const Expr k = emit.input(1);
+  Ints order = all_axes(k.rank());
+  std::swap(order[order.size() - 2], order.back());
+  Expr scores = emit.input(0)("MatMul", {k.transpose(order)}) * node.attributes.get<float>("scale");
+  if (node.has_input(3)) scores = scores + emit.input(3);
+  Expr weights = scores("Softmax");
+  if (node.attributes.get<int64_t>("zero_masked_rows", 0) != 0) {
+    weights = where(weights("IsNaN"), weights.like(0), weights);
+  }
+  return weights("MatMul", {emit.input(2)});
+}
+
+struct Spelling {
+  std::string_view op;
+  Expr (*spell)(const Node&, Emitter&);
+};
+
+constexpr Spelling kSpellings[] = {{"ScaledAttention", spell_attention}, {"Silu", spell_silu}};
+
+// Attributes that say nothing that the written graph does not.
+constexpr std::pair<std::string_view, std::string_view> kRedundant[] = {
+    {"RandomNormalLike", "stream"},
+    {"RandomUniformLike", "stream"},
+    {"Range", "stash_type"},
+};
+
+void check_standard(const Graph& graph, const Node& node) {
+  const Operator* entry = find_operator(node.op);
+  if (!entry) unsupported("{} has no equivalent in ONNX", describe(graph, node));
+  for (const auto& attribute : node.attributes) {
+    // The writer needs that one to tell a Loop's inputs apart.
+    if (entry->has_attribute(attribute.first) || attribute.first == "carried") continue;
+    unsupported("{} has the setting '{}', which ONNX lacks", describe(graph, node),
+                attribute.first);
+  }
+}
+
+// What came after the opset that most engines run, or only with this attribute.
+struct Novelty {
+  std::string_view op;
+  int64_t opset = 0;
+  std::string_view attribute;
+};
+
+constexpr int64_t kUsualOpset = 21;
+constexpr Novelty kNovelties[] = {
+    {"DequantizeLinear", 23, "output_dtype"},
+    {"QuantizeLinear", 23, "precision"},
+    {"BitCast", 26},
+    {"CumProd", 26},
+    {"LinearAttention", 27},
+    {"Expm1", 29},
+    {"Log1p", 29},
+};
+
+}  // namespace
+
+void make_standard(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (node.origins.empty()) node.origins = {{node.op, node.op}};
+    const Spelling* spelling = std::ranges::find(kSpellings, node.op, &Spelling::op);
+    if (spelling != std::end(kSpellings)) {
+      Emitter emit(graph, node);
+      spelling->spell(node, emit);
+      graph.nodes.back().outputs = node.outputs;
+      continue;
+    }
+    for (const auto& [op, attribute] : kRedundant) {
+      if (node.op == op) node.attributes.erase(attribute);
+    }
+    check_standard(graph, node);
+    for (Graph& body : node.bodies) make_standard(body);
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+int64_t required_opset(const Graph& graph) {
+  int64_t opset = kUsualOpset;
+  for (const Node& node : graph.nodes) {
+    for (const auto& [op, since, attribute] : kNovelties) {
+      const bool applies = node.op == op && (attribute.empty() || node.attributes.has(attribute));
+      if (applies) opset = std::max(opset, since);
+    }
+    for (const Graph& body : node.bodies) opset = std::max(opset, required_opset(body));
+  }
+  return opset;
+}
+
+}  // namespace burnish::onnx
