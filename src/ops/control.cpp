@@ -9,6 +9,7 @@
 #include "ops/evaluate.h"
 #include "ops/families.h"
 #include "ops/infer.h"
+#include "ops/random.h"
 #include "ops/rules.h"
 #include "ops/sequence.h"
 
@@ -230,6 +231,7 @@ std::vector<Tensor> run_control(const Node& node, std::span<const Tensor* const>
   std::vector<Tensor> arguments;
   arguments.reserve(inputs.size());
   for (const Tensor* input : inputs) arguments.push_back(*input);
+  const Draws::Scope draws;
   return node.op == "If" ? run_if(node, arguments, run_body) : run_loop(node, arguments, run_body);
 }
 

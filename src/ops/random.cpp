@@ -98,6 +98,13 @@ bool is_random(const Node& node) {
 
 Draws::Scope::Scope(Draws& draws) : outer_(std::exchange(current_draws, &draws)) {}
 
+Draws::Scope::Scope() : outer_(current_draws) {
+  if (outer_) return;
+  own_ = std::make_unique<Draws>();
+  own_->entropy_ = 1;
+  current_draws = own_.get();
+}
+
 Draws::Scope::~Scope() { current_draws = outer_; }
 
 uint64_t Draws::next_key(const Node& node) {

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 
 #include "ir/graph.h"
 
@@ -26,12 +27,16 @@ class Draws {
   class Scope {
    public:
     explicit Scope(Draws& draws);
+    // Outside a Context, numbers that move on while the scope lives, and are the same in each
+    // such scope. A Loop that draws until it is satisfied would never end otherwise.
+    Scope();
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
 
    private:
     Draws* outer_;
+    std::unique_ptr<Draws> own_;
   };
 
   // What to seed a generator with for this run of `node`.

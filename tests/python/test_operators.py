@@ -82,6 +82,8 @@ ALL_FOUR = {"outputs": ["y", "first", "inverse", "counts"]}
 
 AGAINST_ONNXRUNTIME = [
     ("CenterCropPad", [floats(4, 7, 2), Weight([7, 4])], {"axes": [0, -2]}),
+    ("Compress", [floats(3, 4), np.zeros(3, bool)], {"axis": 0}),
+    ("Compress", [floats(3, 4), floats(7) > 0], {}),
     ("DFT", [floats(3, 14, 2), Weight(11), Weight(1)], {"inverse": 1}),
     ("DFT", [floats(3, 2, 5, 1), Weight(8)], {"onesided": 1}),
     ("DepthToSpace", [floats(2, 18, 2, 3)], {"blocksize": 3, "mode": "CRD"}),
@@ -89,6 +91,8 @@ AGAINST_ONNXRUNTIME = [
     ("Elu", [floats(3, 40) * 50], {"alpha": -0.5}),
     ("EyeLike", [floats(3, 5)], {"k": -1, "dtype": 7}),
     ("Hardmax", [floats(3, 4, 5).round()], {"axis": 1}),
+    ("NonZero", [floats(3, 4, 2) > 0], {}),
+    ("NonZero", [np.zeros((2, 3), np.float32)], {}),
     ("OneHot", [ints([[0, -1], [7, -9]]), Weight(3), Weight(floats(2))], {"axis": 0}),
     ("ReduceLogSumExp", [floats(3, 4, 5) * 200, Weight([0, -1])], {"keepdims": 0}),
     ("ReverseSequence", [floats(4, 3, 2), ints([4, 1, 2])], {}),
@@ -105,6 +109,7 @@ AGAINST_ONNXRUNTIME = [
     ("SpaceToDepth", [floats(2, 2, 6, 3)], {"blocksize": 3}),
     ("TopK", [floats(3, 900).round(1), Weight([40])], {"outputs": ["y", "at"]}),
     ("TopK", [floats(90, 3).round(), ints([7])], {"axis": 0, "largest": 0, "outputs": ["y", "at"]}),
+    ("Unique", [ints([[2, 1, 2, 0], [1, 1, 1, 5]], np.int8)], {"axis": 1, "sorted": 0, **ALL_FOUR}),
     (MS + "Attention", PROJECTIONS, THREE),
     (MS + "Attention", [*PROJECTIONS, FLAGS], {**THREE, "scale": 0.1, "mask_filter_value": -2.0}),
     (MS + "Attention", [*PROJECTIONS, ints([3, 5], np.int32)], THREE),
@@ -305,3 +310,16 @@ def test_a_seed_repeats_the_sequence_of_runs():
         assert np.array_equal(mine["a"], theirs["a"])
         assert not np.array_equal(mine["b"], theirs["b"])
     assert not np.array_equal(runs[0][0]["a"], runs[1][0]["a"])
+
+
+def test_each_iteration_draws_afresh():
+    source = parse_model("""
+        lucky (float x) => (float y) <bool go = {1}, int64 most = {100000}> {
+            y = Loop (most, go, x) <body = step (int64 i, bool c, float last)
+                => (bool more, float draw) <float bar = {0.99}> {
+                draw = RandomUniformLike (last)
+                more = Less (draw, bar)
+            }>
+        }""")
+    sample = {"x": np.array(0, np.float32)}
+    assert burnish.convert(source, test_data=[sample], progress=False)(sample["x"]) >= 0.99
