@@ -10,7 +10,8 @@ import burnish
 from conftest import Case
 
 AWKWARD = """
-awkward (float[n,4] x) => (float[n,4] y, float[n,4] twin, float[n,4] x, int64 count, float[2] fixed) {
+awkward (float[n,4] x)
+    => (float[n,4] y, float[n,4] twin, float[n,4] x, int64 count, float[2] fixed) {
     gate = Sigmoid (x)
     y = Mul (x, gate)
     twin = Identity (y)

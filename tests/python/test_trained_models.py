@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from conftest import Case
 
 import burnish
 from bench.models import standard_model
+from conftest import Case
 
 pytestmark = pytest.mark.hub
 

@@ -100,6 +100,10 @@ int64_t required_opset(const Graph& graph) {
       const bool applies = node.op == op && (attribute.empty() || node.attributes.has(attribute));
       if (applies) opset = std::max(opset, since);
     }
+    if (node.op == "Range") {
+      const DType dtype = graph[node.inputs[0]].type.dtype;
+      if (is_float(dtype) && size_of(dtype) == 2) opset = std::max<int64_t>(opset, 27);
+    }
     for (const Graph& body : node.bodies) opset = std::max(opset, required_opset(body));
   }
   return opset;
