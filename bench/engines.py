@@ -6,11 +6,14 @@ down. So each rival comes in a few variants, of which the fastest takes part.
 An engine's library is imported only inside its loader, and so only in its own process.
 """
 
+import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -32,7 +35,8 @@ def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
 
     with tempfile.TemporaryDirectory() as folder:
         # An empty bank: the user's own would make the untuned model a tuned one.
-        optimized, _, _ = burnish.optimize(
+        start = time.perf_counter()
+        optimized, _, report = burnish.optimize(
             case.path,
             test_data=[case.inputs],
             threads=threads,
@@ -40,10 +44,18 @@ def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
             bank=Path(folder, "bank"),
             progress=False,
         )
+        if budget != 0:
+            show_tuning(report.to_dict()["optimizations"], time.perf_counter() - start)
         path = Path(folder, "model.burnish")
         optimized.save(path)
         model = burnish.load(path, threads=threads)
     return lambda: list(model.run(case.inputs).values())
+
+
+def show_tuning(steps: list[dict[str, Any]], seconds: float) -> None:
+    stages = [step for step in steps if step["name"].startswith("tune_")]
+    gains = ", ".join(f"{step['name']} {step['status']} ({step['speedup']})" for step in stages)
+    print(f"  Optimized in {seconds:.0f} s: {gains}", file=sys.stderr)
 
 
 def load_onnxruntime(case: Case, threads: int, sizes: dict[str, int], small_blocks: bool) -> Run:

@@ -18,13 +18,16 @@ class Row:
     variants: dict[str, str]  # The one that each rival ran.
 
     def speedups(self) -> dict[str, float]:
-        """How many times faster Burnish is than each other engine."""
+        """How many times faster Burnish is than each other engine, and than the faster rival."""
         ours = self.results[BURNISH]
-        return {
+        speedups = {
             name: ours.speedup_over(theirs)
             for name, theirs in self.results.items()
             if name != BURNISH
         }
+        if len(self.variants) > 1:
+            speedups["the faster"] = min(speedups[rival] for rival in self.variants)
+        return speedups
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,12 @@ def test_worst_error(outputs, expected, error):
     )
 
 
+def test_the_faster_rival_is_never_our_own_untuned_model():
+    times = {"Burnish": 2, "Untuned": 1, "A": 6, "B": 4}
+    results = {name: Result([seconds], error=0) for name, seconds in times.items()}
+    assert Row("a", 1, results, {"A": "", "B": ""}).speedups()["the faster"] == 2
+
+
 def test_speedups_compare_within_a_round():
     ours, theirs = Result([1, 1, 3, 3, 3], error=0), Result([2, 2, 2, 6, 6], error=0)
     assert ours.median_seconds > theirs.median_seconds
