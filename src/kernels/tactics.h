@@ -21,6 +21,7 @@ extern const Tactic kJoinedConv;
 extern const Tactic kDirectConv;
 extern const Tactic kGatedConv;
 extern const Tactic kConvBlock;
+extern const Tactic kRecurrent;
 
 // Bound by memory.
 extern const Tactic kAffine;
@@ -32,6 +33,11 @@ extern const Tactic kCopy;
 extern const Tactic kGather;
 extern const Tactic kSoftmax;
 extern const Tactic kLayerNorm;
+extern const Tactic kGroupNorm;
+extern const Tactic kNarrow;
+extern const Tactic kResize;
+extern const Tactic kGridSample;
+extern const Tactic kRoiAlign;
 extern const Tactic kReduce;
 extern const Tactic kPool;
 extern const Tactic kTopK;

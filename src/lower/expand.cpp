@@ -4,29 +4,13 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "lower/expansion.h"
 #include "lower/lower.h"
 #include "ops/axes.h"
-#include "ops/infer.h"
+#include "ops/evaluate.h"
 
 namespace burnish {
 namespace {
-
-// Appends the nodes that stand for `node`.
-struct Expansion {
-  Graph& graph;
-  const Node& node;
-
-  int rank(size_t input) const { return graph[node.inputs[input]].type.rank(); }
-  ValueId constant(Tensor tensor) const {
-    return graph.add_constant("constant", std::move(tensor));
-  }
-  ValueId emit(std::string op, std::vector<ValueId> inputs, Attributes attributes = {}) const {
-    return append_node(graph, std::move(op), std::move(inputs), std::move(attributes),
-                       node.origins);
-  }
-};
-
-// Each rule gives the value of the last node that it emitted, or kNoValue if it does not apply.
 
 ValueId expand_gemm(const Expansion& e) {
   const Attributes& attributes = e.node.attributes;
@@ -97,6 +81,8 @@ struct Rule {
 
 constexpr Rule kRules[] = {
     {"Gemm", expand_gemm},
+    {"ConvTranspose", expand_conv_transpose},
+    {"MatMulInteger", expand_integer_matmul},
     {"BatchNormalization", expand_batch_norm},
     {"GlobalAveragePool", expand_global_pool},
     {"GlobalMaxPool", expand_global_pool},
@@ -105,18 +91,43 @@ constexpr Rule kRules[] = {
 
 ValueId expand(Graph& graph, const Node& node) {
   const Rule* rule = std::ranges::find(kRules, node.op, &Rule::op);
-  if (rule == std::end(kRules) || graph[node.inputs[0]].type.dtype != DType::kFloat32)
+  if (rule == std::end(kRules)) return kNoValue;
+  if (graph[node.inputs[0]].type.dtype != DType::kFloat32 && node.op != "MatMulInteger")
     return kNoValue;
   return rule->expand({graph, node});
 }
 
+// Nothing unless all inputs are constants.
+std::optional<Tensor> fold(const Graph& graph, const Node& node) {
+  std::vector<const Tensor*> inputs;
+  for (const ValueId id : node.inputs) {
+    if (id != kNoValue && !graph.constant(id)) return std::nullopt;
+    inputs.push_back(graph.constant(id));
+  }
+  return evaluate_node(node, inputs)[0];
+}
+
+// Exporters share equal weights through Identity and store them in narrow types, and kernels must
+// see that they are constant.
+std::optional<Tensor> as_weight(const Graph& graph, const Node& node) {
+  const bool converts = node.op == "Identity" || node.op == "Cast" || node.op == "QuantizeLinear" ||
+                        node.op == "DequantizeLinear";
+  return converts ? fold(graph, node) : std::nullopt;
+}
+
 }  // namespace
+
+ValueId Expansion::derive(std::string op, std::vector<ValueId> inputs,
+                          Attributes attributes) const {
+  std::optional<Tensor> result = fold(graph, {op, inputs, {0}, attributes});
+  return result ? constant(std::move(*result))
+                : emit(std::move(op), std::move(inputs), std::move(attributes));
+}
 
 void expand_composites(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    // Exporters share equal weights through Identity, and kernels must see that they are constant.
-    if (node.op == "Identity" && graph.constant(node.inputs[0])) {
-      graph[node.outputs[0]].constant = graph[node.inputs[0]].constant;
+    if (std::optional<Tensor> weight = as_weight(graph, node)) {
+      graph[node.outputs[0]].constant = std::move(weight);
     } else if (expand(graph, node) != kNoValue) {
       graph.nodes.back().outputs[0] = node.outputs[0];
     } else {

@@ -83,6 +83,10 @@ bool move_window(const Move& m) {
   return true;
 }
 
+bool move_sampler(const Move& m) {
+  return m.type(0).rank() == 4 && m.type(1).shape && move_window(m);
+}
+
 bool move_matmul(const Move& m) {
   const ValueId stored = m.placer.stored(m.node.inputs[1]);
   const Tensor* weights = m.placer.lowered().constant(stored);
@@ -198,6 +202,27 @@ bool move_along_axis(const Move& m) {
   return true;
 }
 
+bool move_group_norm(const Move& m) {
+  return m.rank() >= 3 && m.order() == to_channels_last(m.rank()) && move_window(m);
+}
+
+bool move_resize(const Move& m) {
+  if (m.order().empty()) return false;
+  const Ints axes = m.stored_axes(m.node.attributes.get<Ints>("axes", all_axes(m.rank())));
+  m.placer.emit(m.changed(m.node.op, {{"axes", axes}}), m.fetch(m.order()), m.order());
+  return true;
+}
+
+// Scales in blocks have a layout of their own.
+bool move_quantization(const Move& m) {
+  const int rank = m.type(1).rank();
+  if (m.order().empty() || rank < 0 || rank > 1) return false;
+  if (rank == 1 && m.type(1).shape != Dims{1})
+    return m.type(1).static_shape() && move_along_axis<1>(m);
+  m.placer.emit(m.node, m.fetch(m.order()), m.order());
+  return true;
+}
+
 bool move_gather(const Move& m) {
   if (m.order().empty() || m.type(1).rank() != 0) return false;
   const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis", 0), m.rank());
@@ -277,6 +302,13 @@ constexpr Rule kRules[] = {
     {"Conv", move_window},
     {"MaxPool", move_window},
     {"AveragePool", move_window},
+    {"GridSample", move_sampler},
+    {"RoiAlign", move_sampler},
+    {"GroupNormalization", move_group_norm},
+    {"InstanceNormalization", move_group_norm},
+    {"Resize", move_resize},
+    {"QuantizeLinear", move_quantization},
+    {"DequantizeLinear", move_quantization},
     {"MatMul", move_matmul},
     {"ScaledAttention", move_attention},
     {"Transpose", move_transpose},

@@ -23,6 +23,7 @@ void separate_outputs(Graph& graph, bool is_body) {
 Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
   const Schedule& schedule = decider.schedule();
   Graph expanded = graph;
+  widen_16_bit_floats(expanded);
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, decider);
   if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered, decider);

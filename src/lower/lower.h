@@ -11,6 +11,14 @@ Graph lower(const Graph& graph, Decider& decider);
 
 // The stages, in order. Each takes and leaves a graph with its types inferred.
 
+// Computes 16-bit floats in float32. Weights are converted now, and a value is rounded to 16 bits
+// again only where it has to be.
+//
+//   y = Conv(x, w)              =>    a = Cast(x) {to=float32}
+//                                     b = Conv(a, wide_w)
+//                                     y = Cast(b) {to=float16}
+void widen_16_bit_floats(Graph& graph);
+
 // Spells operators that need no kernel of their own in terms of those that have one.
 //
 //   y = GlobalAveragePool(x)    =>    y = ReduceMean(x, [2,3])

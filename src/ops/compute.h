@@ -55,6 +55,13 @@ std::vector<T> load(const Tensor& tensor, const Shape& shape) {
   return load<T>(broadcast_to(tensor, shape));
 }
 
+// A vector with an element for each position along axis 1, repeated over `shape`.
+inline std::vector<double> load_per_channel(const Tensor& vector, const Shape& shape) {
+  Shape per_channel(shape.size() - 1, 1);
+  per_channel[0] = vector.size();
+  return load<double>(vector.reshaped(per_channel), shape);
+}
+
 // The way back. Integers that are too wide wrap around.
 template <class T>
 void store(const std::vector<T>& values, Tensor& tensor) {

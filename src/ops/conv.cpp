@@ -1,4 +1,4 @@
-// Convolution of any number of spatial axes.
+// Convolution of any number of spatial axes, and the operators that run its window backwards.
 #include "ops/compute.h"
 #include "ops/families.h"
 #include "ops/rules.h"
@@ -7,19 +7,22 @@
 namespace burnish {
 namespace {
 
-void check_channels(const Inference& in, const Dims& x, const Dims& w) {
+// Gives the number of output channels.
+Dim check_channels(const Inference& in, const Dims& x, const Dims& w, bool transposed) {
   const auto groups = in.attributes().get<int64_t>("group", 1);
   if (groups < 1 || groups >= kBeyondAnySize) fail("group is {}, expected a count", groups);
   const Dim channels = w[1] * groups;
   const bool overflowed = w[1].is_constant() && !channels.is_constant();
-  if (overflowed || differ(x[1], channels)) {
+  if (transposed) {
+    unify(x[1], w[0], "the channels of the input and of the weights");
+  } else if (overflowed || differ(x[1], channels)) {
     fail("the input has {} channels, but the weights expect {} in each of {} groups", x[1], w[1],
          groups);
   }
   if (w[0].is_constant() && w[0].value() % groups != 0) {
-    fail("{} output channels do not divide into {} groups", w[0], groups);
+    fail("{} channels do not divide into {} groups", w[0], groups);
   }
-  expect_vector(in, 2, w[0]);
+  return transposed ? channels : w[0];
 }
 
 std::optional<Ints> kernel_shape(const Attributes& attributes, const Dims& kernel) {
@@ -31,6 +34,7 @@ std::optional<Ints> kernel_shape(const Attributes& attributes, const Dims& kerne
   return stated;
 }
 
+template <bool kTransposed>
 void infer_conv(const Inference& in) {
   in.outputs[0] = {common_dtype(in, Accepts::kFloats)};
   if (read_flag(in.attributes(), "ceil_mode")) fail("a convolution has no ceil_mode");
@@ -41,11 +45,13 @@ void infer_conv(const Inference& in) {
   expect_rank(in, 1, rank);
   const Dims x = in[0].shape ? *in[0].shape : unknown_dims(rank);
   const Dims w = in[1].shape ? *in[1].shape : unknown_dims(rank);
-  check_channels(in, x, w);
+  const Dim filters = check_channels(in, x, w, kTransposed);
+  expect_vector(in, 2, filters);
+  const auto output = kTransposed ? transposed_window_output : window_output;
   const std::optional<Ints> kernel = kernel_shape(in.attributes(), {w.begin() + 2, w.end()});
-  Dims shape = kernel ? window_output(in.attributes(), {x.begin() + 2, x.end()}, *kernel)
-                      : unknown_dims(rank - 2);
-  shape.insert(shape.begin(), {x[0], w[0]});
+  Dims shape =
+      kernel ? output(in.attributes(), {x.begin() + 2, x.end()}, *kernel) : unknown_dims(rank - 2);
+  shape.insert(shape.begin(), {x[0], filters});
   in.outputs[0].shape = std::move(shape);
 }
 
@@ -97,26 +103,120 @@ void accumulate_taps(const Evaluation& run, std::vector<double>& sums) {
   }
 }
 
+void scatter_add(const double* values, const Ints& targets, double* plane) {
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (targets[i] >= 0) plane[targets[i]] += values[i];
+  }
+}
+
+// The mirror image: each tap's weights times the inputs are added to the outputs under it.
+void scatter_taps(const Evaluation& run, std::vector<double>& sums) {
+  const Shape& x = run[0].shape();
+  const Shape& w = run[1].shape();
+  const Window window = resolve_transposed_window(run.attributes(), {x.begin() + 2, x.end()},
+                                                  {w.begin() + 2, w.end()});
+  const auto groups = run.attributes().get<int64_t>("group", 1);
+  const int64_t area = split_at(run.outputs[0].shape(), 1).inner;
+  const int64_t taps = split_at(w, 1).inner;
+  const MatrixSizes sizes = {1, w[0] / groups, split_at(x, 1).inner};
+  const std::vector<double> inputs = to_doubles(run[0]);
+  const std::vector<double> weights = to_doubles(run[1]);
+  std::vector<double> factors(sizes.depth);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const Ints targets = tap_sources(window, tap, taps);
+    for (int64_t plane = 0; plane < x[0] * groups * w[1]; ++plane) {
+      const int64_t block = plane / w[1];
+      for (int64_t i = 0; i < sizes.depth; ++i) {
+        factors[i] =
+            weights[((block % groups * sizes.depth + i) * w[1] + plane % w[1]) * taps + tap];
+      }
+      std::vector<double> shares(sizes.columns);
+      multiply_add(factors.data(), &inputs[block * sizes.depth * sizes.columns], shares.data(),
+                   sizes);
+      scatter_add(shares.data(), targets, &sums[plane * area]);
+    }
+  }
+}
+
+template <void (*kAddTaps)(const Evaluation&, std::vector<double>&)>
 void evaluate_conv(const Evaluation& run) {
   Tensor& output = run.outputs[0];
   if (output.size() == 0) return;
-  std::vector<double> sums(output.size());
-  if (run.has(2)) {
-    Shape per_channel(output.rank() - 1, 1);
-    per_channel[0] = run[2].size();
-    sums = load<double>(run[2].reshaped(per_channel), output.shape());
-  }
-  if (run[1].size() > 0) accumulate_taps(run, sums);
+  std::vector<double> sums =
+      run.has(2) ? load_per_channel(run[2], output.shape()) : std::vector<double>(output.size());
+  if (run[1].size() > 0) kAddTaps(run, sums);
   store(sums, output);
 }
 
+double elements_per_filter(const Type& weights) {
+  return elements_of({weights.dtype, Dims(weights.shape->begin() + 1, weights.shape->end())});
+}
+
 double conv_flops(const Inference& in) {
-  const Dims& w = *in[1].shape;
-  return 2 * elements_of(in.outputs[0]) * elements_of({in[1].dtype, Dims(w.begin() + 1, w.end())});
+  return 2 * elements_of(in.outputs[0]) * elements_per_filter(in[1]);
+}
+
+double conv_transpose_flops(const Inference& in) {
+  return 2 * elements_of(in[0]) * elements_per_filter(in[1]);
+}
+
+// The inputs are [batch, channel * tap, window position], the image's sizes and the window's.
+void infer_col2im(const Inference& in) {
+  in.outputs[0] = {expect_dtype(in, 0, Accepts::kNumbers)};
+  expect_rank(in, 0, 3);
+  std::optional<Dims> shape = read_list(in, 1).sizes();
+  const std::optional<Ints> block = read_list(in, 2).numbers();
+  if (!shape) return;
+  const Dims x = in[0].shape ? *in[0].shape : unknown_dims(3);
+  Dim channels = Dim::unknown();
+  if (block) {
+    const Dims positions = window_output(in.attributes(), *shape, *block);
+    unify(x[2], product(positions), "the numbers of columns and of window positions");
+    const int64_t taps = element_count(*block);
+    channels = floor_div(x[1], taps);
+    if (x[1].is_constant() && x[1].value() % taps != 0)
+      fail("{} rows do not divide into blocks of {}", x[1], *block);
+  }
+  shape->insert(shape->begin(), {x[0], channels});
+  in.outputs[0].shape = std::move(shape);
+}
+
+void evaluate_col2im(const Evaluation& run) {
+  Tensor& output = run.outputs[0];
+  if (output.size() == 0) return;
+  const Ints block = to_ints(run[2]);
+  const Window window = resolve_window(run.attributes(), to_ints(run[1]), block);
+  const int64_t taps = element_count(block);
+  const int64_t area = split_at(output.shape(), 1).inner;
+  const std::vector<double> columns = to_doubles(run[0]);
+  std::vector<double> sums(output.size());
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const Ints targets = tap_sources(window, tap, taps);
+    for (int64_t plane = 0; plane < output.size() / area; ++plane) {
+      scatter_add(&columns[(plane * taps + tap) * targets.size()], targets, &sums[plane * area]);
+    }
+  }
+  store(sums, output);
 }
 
 constexpr Op kOps[] = {
-    {"Conv", {2, 3}, {}, OpKind::kOther, 0, infer_conv, evaluate_conv, conv_flops},
+    {"Conv",
+     {2, 3},
+     {},
+     OpKind::kOther,
+     0,
+     infer_conv<false>,
+     evaluate_conv<accumulate_taps>,
+     conv_flops},
+    {"ConvTranspose",
+     {2, 3},
+     {},
+     OpKind::kOther,
+     0,
+     infer_conv<true>,
+     evaluate_conv<scatter_taps>,
+     conv_transpose_flops},
+    {"Col2Im", {3, 3}, {}, OpKind::kOther, 0b110, infer_col2im, evaluate_col2im},
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace burnish {
 
 std::span<const Op> arithmetic_ops();
 std::span<const Op> bit_ops();
+std::span<const Op> channel_norm_ops();
 std::span<const Op> control_ops();
 std::span<const Op> conv_ops();
 std::span<const Op> fourier_ops();
@@ -22,10 +23,15 @@ std::span<const Op> movement_ops();
 std::span<const Op> normalization_ops();
 std::span<const Op> pad_ops();
 std::span<const Op> pool_ops();
+std::span<const Op> quantize_ops();
 std::span<const Op> random_ops();
+std::span<const Op> recurrent_ops();
 std::span<const Op> reduce_ops();
+std::span<const Op> resize_ops();
+std::span<const Op> sampling_ops();
 std::span<const Op> selection_ops();
 std::span<const Op> sequence_ops();
+std::span<const Op> suppression_ops();
 std::span<const Op> unary_ops();
 std::span<const Op> view_ops();
 

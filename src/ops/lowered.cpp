@@ -113,11 +113,13 @@ constexpr auto kDense = [](const auto& in) {
   return finish(in, in.has(2) ? compose("Add", std::vector{sum, in[2]}) : sum, 3, in.attributes());
 };
 
-constexpr auto kPool = [](const auto& in) {
+// The standard operator of the same name, with its first input and its output channels-last.
+constexpr auto kChannelsLast = [](const auto& in) {
   const int rank = in[0].rank();
   const std::string standard = in.node.op.substr(in.node.op.find('.') + 1);
-  const auto x = transposed(in[0], to_channels_first(rank));
-  return transposed(compose(standard, std::vector{x}, in.attributes()), to_channels_last(rank));
+  std::vector operands = {transposed(in[0], to_channels_first(rank))};
+  for (size_t i = 1; i < in.inputs.size(); ++i) operands.push_back(in[i]);
+  return transposed(compose(standard, operands, in.attributes()), to_channels_last(rank));
 };
 
 constexpr auto kAffine = [](const auto& in) {
@@ -191,8 +193,12 @@ constexpr Op kOps[] = {
     lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
     lowered<kDense>("cpu.Dense", {2, 4}, weighted_flops),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
-    lowered<kPool>("cpu.MaxPool", {1, 1}, nullptr),
-    lowered<kPool>("cpu.AveragePool", {1, 1}, nullptr),
+    lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, nullptr),
+    lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, nullptr),
+    lowered<kChannelsLast>("cpu.GroupNormalization", {3, 3}, nullptr),
+    lowered<kChannelsLast>("cpu.InstanceNormalization", {3, 3}, nullptr),
+    lowered<kChannelsLast>("cpu.GridSample", {2, 2}, nullptr),
+    lowered<kChannelsLast>("cpu.RoiAlign", {3, 3}, nullptr),
     lowered<kAttention>("cpu.Attention", {3, 4}, attention_flops),
 };
 

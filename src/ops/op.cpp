@@ -12,27 +12,13 @@ namespace {
 
 std::vector<const Op*> sorted_ops() {
   std::vector<const Op*> ops;
-  for (const auto family : {arithmetic_ops,
-                            conv_ops,
-                            gather_ops,
-                            generator_ops,
-                            logic_ops,
-                            lowered_ops,
-                            matmul_ops,
-                            movement_ops,
-                            normalization_ops,
-                            pad_ops,
-                            pool_ops,
-                            reduce_ops,
-                            unary_ops,
-                            view_ops,
-                            bit_ops,
-                            fourier_ops,
-                            linear_attention_ops,
-                            random_ops,
-                            selection_ops,
-                            control_ops,
-                            sequence_ops}) {
+  for (const auto family :
+       {arithmetic_ops, bit_ops,      channel_norm_ops, control_ops,          conv_ops,
+        fourier_ops,    gather_ops,   generator_ops,    linear_attention_ops, logic_ops,
+        lowered_ops,    matmul_ops,   movement_ops,     normalization_ops,    pad_ops,
+        pool_ops,       quantize_ops, random_ops,       recurrent_ops,        reduce_ops,
+        resize_ops,     sampling_ops, selection_ops,    sequence_ops,         suppression_ops,
+        unary_ops,      view_ops}) {
     for (const Op& op : family()) ops.push_back(&op);
   }
   std::ranges::sort(ops, {}, &Op::name);

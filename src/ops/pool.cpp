@@ -1,5 +1,7 @@
-// The maximum or the mean under a sliding window. Global pooling is a reduction: see reduce.cpp.
+// The maximum, the mean or a norm under a sliding window. Global pooling is a reduction: see
+// reduce.cpp.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/math.h"
@@ -37,6 +39,19 @@ void infer_pool(const Inference& in, Accepts accepts) {
 
 void infer_max_pool(const Inference& in) {
   infer_pool(in, size_of(in[0].dtype) == 1 ? Accepts::kNumbers : Accepts::kFloats);
+  read_flag(in.attributes(), "storage_order");
+  if (in.outputs.size() > 1) in.outputs[1] = {DType::kInt64, in.outputs[0].shape};
+}
+
+double read_power(const Attributes& attributes) {
+  const auto p = attributes.get<int64_t>("p", 2);
+  if (p < 1) fail("p is {}, expected 1 or more", p);
+  return static_cast<double>(p);
+}
+
+void infer_lp_pool(const Inference& in) {
+  read_power(in.attributes());
+  infer_pool(in, Accepts::kFloats);
 }
 
 void infer_average_pool(const Inference& in) {
@@ -79,8 +94,7 @@ Coverage coverage(const Window& window, int64_t position, int64_t positions) {
 
 // Sets each output to summarize(its input plane, what its window covers).
 template <class Summarize>
-void pool(const Evaluation& run, const Summarize& summarize) {
-  Tensor& output = run.outputs[0];
+void pool(const Evaluation& run, Tensor& output, const Summarize& summarize) {
   if (output.size() == 0) return;
   const Shape& x = run[0].shape();
   const Window window = resolve_window(run.attributes(), {x.begin() + 2, x.end()},
@@ -98,8 +112,32 @@ void pool(const Evaluation& run, const Summarize& summarize) {
   store(results, output);
 }
 
+// Where each window has its first maximum, counted over the whole input; -1 if it covers nothing.
+void find_maxima(const Evaluation& run) {
+  Tensor& indices = run.outputs[1];
+  pool(run, indices, [](const double* plane, const Coverage& covered) {
+    const auto best =
+        std::ranges::max_element(covered.inputs, {}, [&](int64_t i) { return plane[i]; });
+    return best == covered.inputs.end() ? -1 : static_cast<double>(*best);
+  });
+  if (indices.size() == 0) return;
+  const Shape image(run[0].shape().begin() + 2, run[0].shape().end());
+  Ints steps = strides_of(image);
+  if (read_flag(run.attributes(), "storage_order")) {
+    steps = strides_of(Shape(image.rbegin(), image.rend()));
+    std::ranges::reverse(steps);
+  }
+  const Ints offsets = strided_offsets(image, steps);
+  const int64_t positions = split_at(indices.shape(), 1).inner;
+  for (int64_t i = 0; int64_t & index : indices.values<int64_t>()) {
+    const int64_t plane = i++ / positions;
+    if (index >= 0) index = plane * std::ssize(offsets) + offsets[index];
+  }
+}
+
 void evaluate_max_pool(const Evaluation& run) {
-  pool(run, [](const double* plane, const Coverage& covered) {
+  if (run.outputs.size() > 1) find_maxima(run);
+  pool(run, run.outputs[0], [](const double* plane, const Coverage& covered) {
     double most = -std::numeric_limits<double>::infinity();
     for (const int64_t input : covered.inputs) most = greatest(most, plane[input]);
     return most;
@@ -108,12 +146,61 @@ void evaluate_max_pool(const Evaluation& run) {
 
 void evaluate_average_pool(const Evaluation& run) {
   const bool count_padding = read_flag(run.attributes(), "count_include_pad");
-  pool(run, [&](const double* plane, const Coverage& covered) {
+  pool(run, run.outputs[0], [&](const double* plane, const Coverage& covered) {
     double sum = 0;
     for (const int64_t input : covered.inputs) sum += plane[input];
     return sum /
            (count_padding ? covered.padded_count : static_cast<double>(covered.inputs.size()));
   });
+}
+
+void evaluate_lp_pool(const Evaluation& run) {
+  const double p = read_power(run.attributes());
+  pool(run, run.outputs[0], [&](const double* plane, const Coverage& covered) {
+    double sum = 0;
+    for (const int64_t input : covered.inputs) sum += std::pow(std::abs(plane[input]), p);
+    return std::pow(sum, 1 / p);
+  });
+}
+
+// The smallest input that a MaxPool turns into `pooled`.
+Dims unpooled_shape(const Attributes& attributes, const Dims& pooled) {
+  Dims shape = transposed_window_output(attributes, {pooled.begin() + 2, pooled.end()},
+                                        attributes.get<Ints>("kernel_shape"));
+  shape.insert(shape.begin(), {pooled[0], pooled[1]});
+  return shape;
+}
+
+// Indices count within that smallest shape. A stated shape adds zeros at the ends.
+void infer_max_unpool(const Inference& in) {
+  in.outputs[0] = {expect_dtype(in, 0, Accepts::kFloats)};
+  expect_min_rank(in, 0, 3);
+  if (!in[0].shape) return;
+  expect_tensor(in, 1, DType::kInt64, *in[0].shape);
+  Dims shape = unpooled_shape(in.attributes(), *in[0].shape);
+  if (in.has(2)) {
+    expect_vector(in, 2, in[0].rank());
+    const Dims stated = read_list(in, 2).sizes().value_or(unknown_dims(shape.size()));
+    for (size_t i = 0; i < shape.size(); ++i) {
+      if ((shape[i] - stated[i] - 1).is_nonnegative())
+        fail("the output shape {} is smaller than {}", stated, shape);
+    }
+    shape = stated;
+  }
+  in.outputs[0].shape = std::move(shape);
+}
+
+void evaluate_max_unpool(const Evaluation& run) {
+  Tensor& output = run.outputs[0];
+  const Shape smallest =
+      to_constants(unpooled_shape(run.attributes(), to_dims(run[0].shape()))).value();
+  const Ints offsets = strided_offsets(smallest, strides_of(output.shape()));
+  fill(Tensor(output.dtype(), {}), output);
+  for (int64_t i = 0; const int64_t index : run[1].values<int64_t>()) {
+    if (index < 0 || index >= std::ssize(offsets))
+      fail("the index {} is outside the shape {}", index, smallest);
+    copy_elements(run[0], i++, output, offsets[index], 1);
+  }
 }
 
 double pool_flops(const Inference& in) {
@@ -126,7 +213,9 @@ double pool_flops(const Inference& in) {
 }
 
 constexpr Op kOps[] = {
-    {"MaxPool", {}, {}, OpKind::kOther, 0, infer_max_pool, evaluate_max_pool, pool_flops},
+    {"LpPool", {}, {}, OpKind::kOther, 0, infer_lp_pool, evaluate_lp_pool, pool_flops},
+    {"MaxUnpool", {2, 3}, {}, OpKind::kOther, 0b100, infer_max_unpool, evaluate_max_unpool},
+    {"MaxPool", {}, {1, 2}, OpKind::kOther, 0, infer_max_pool, evaluate_max_pool, pool_flops},
     {"AveragePool",
      {},
      {},

@@ -74,6 +74,15 @@ void expect_vector(const Inference& in, size_t index, const Dim& length) {
   }
 }
 
+void expect_tensor(const Inference& in, size_t index, DType dtype, const Dims& shape) {
+  if (!in.has(index)) return;
+  const Dims* own = shape_of(in, index);
+  const auto fits = [](const Dim& a, const Dim& b) { return !differ(a, b); };
+  if (in[index].dtype != dtype || (own && !std::ranges::equal(*own, shape, fits))) {
+    fail("input {} is {}, expected {}", index, in[index], Type{dtype, shape});
+  }
+}
+
 void expect_broadcasts_to(const Inference& in, size_t index, const Dims& shape) {
   const Dims* own = shape_of(in, index);
   const auto fits = [](const Dim& from, const Dim& to) {
@@ -109,6 +118,16 @@ bool read_flag(const Attributes& attributes, std::string_view name, bool fallbac
   const auto value = attributes.get<int64_t>(name, fallback ? 1 : 0);
   if (value != 0 && value != 1) fail("{} is {}, expected 0 or 1", name, value);
   return value == 1;
+}
+
+int read_choice(const Attributes& attributes, std::string_view name,
+                std::initializer_list<std::string_view> choices) {
+  if (!attributes.has(name)) return 0;
+  const auto& value = attributes.get<std::string>(name);
+  const auto* found = std::ranges::find(choices, value);
+  if (found == choices.end())
+    fail("{} is '{}', expected one of: {}", name, value, join(choices, ", "));
+  return static_cast<int>(found - choices.begin());
 }
 
 std::optional<Dims> known_elements(const Inference& in, size_t index) {

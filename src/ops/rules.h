@@ -35,6 +35,8 @@ void expect_min_rank(const Inference& in, size_t index, int rank);
 void expect_scalar(const Inference& in, size_t index, DType dtype);
 // A vector of this length.
 void expect_vector(const Inference& in, size_t index, const Dim& length);
+// Exactly this element type and shape.
+void expect_tensor(const Inference& in, size_t index, DType dtype, const Dims& shape);
 // The input broadcasts to `shape` without enlarging it.
 void expect_broadcasts_to(const Inference& in, size_t index, const Dims& shape);
 
@@ -47,6 +49,9 @@ Dims unknown_dims(size_t count);
 
 // An attribute that is 0 or 1.
 bool read_flag(const Attributes& attributes, std::string_view name, bool fallback = false);
+// Which of `choices` a text attribute names. The first is its default.
+int read_choice(const Attributes& attributes, std::string_view name,
+                std::initializer_list<std::string_view> choices);
 
 // The elements of an integer input, as far as the rule can know them.
 std::optional<Dims> known_elements(const Inference& in, size_t index);

@@ -86,6 +86,11 @@ struct Settings {
   Window window;
 };
 
+// What the windows at `input` positions cover.
+Dim covered(const WindowAxis& axis, const Dim& input) {
+  return (input - 1) * axis.stride + extent(axis);
+}
+
 }  // namespace
 
 Dims window_output(const Attributes& attributes, const Dims& input, const Ints& kernel) {
@@ -108,6 +113,52 @@ Window resolve_window(const Attributes& attributes, const Shape& input, const In
         std::max<int64_t>((axis.output - 1) * axis.stride + extent(axis) - axis.input, 0);
     axis.pad_begin = settings.padding == Padding::kSameUpper ? total / 2 : total - total / 2;
     axis.pad_end = total - axis.pad_begin;
+  }
+  return window;
+}
+
+Dims transposed_window_output(const Attributes& attributes, const Dims& input, const Ints& kernel) {
+  const size_t rank = input.size();
+  const Settings settings(attributes, rank, kernel);
+  const Ints extra = read_setting(attributes, "output_padding", rank, 0);
+  if (std::ranges::count(input, Dim(0)) > 0) fail("a spatial axis of the input is empty");
+  if (Ints stated = attributes.get<Ints>("output_shape", {}); !stated.empty()) {
+    // Some writers list the batch and the channels too.
+    if (stated.size() == rank + 2) stated.erase(stated.begin(), stated.begin() + 2);
+    check_setting("output_shape", stated, rank, 1);
+    return to_dims(stated);
+  }
+  Dims output(rank);
+  for (size_t i = 0; i < rank; ++i) {
+    const WindowAxis& axis = settings.window[i];
+    output[i] = settings.keeps_size()
+                    ? input[i] * axis.stride
+                    : covered(axis, input[i]) + (extra[i] - axis.pad_begin - axis.pad_end);
+    if (output[i].is_constant() && output[i].value() < 1) {
+      fail("the pads {} and {} leave nothing of the output", axis.pad_begin, axis.pad_end);
+    }
+  }
+  return output;
+}
+
+Window resolve_transposed_window(const Attributes& attributes, const Shape& input,
+                                 const Ints& kernel) {
+  const Settings settings(attributes, input.size(), kernel);
+  const Dims output = transposed_window_output(attributes, to_dims(input), kernel);
+  const Ints extra = read_setting(attributes, "output_padding", input.size(), 0);
+  const bool derives_pads =
+      settings.keeps_size() || !attributes.get<Ints>("output_shape", {}).empty();
+  Window window = settings.window;
+  for (size_t i = 0; i < input.size(); ++i) {
+    WindowAxis& axis = window[i];
+    axis.input = output[i].value();
+    axis.output = input[i];
+    const int64_t excess = covered(axis, input[i]).value() - axis.input;
+    if (derives_pads) {
+      const int64_t total = std::max<int64_t>(excess + extra[i], 0);
+      axis.pad_begin = settings.padding == Padding::kSameUpper ? total / 2 : total - total / 2;
+    }
+    axis.pad_end = excess - axis.pad_begin;
   }
   return window;
 }

@@ -30,4 +30,11 @@ Dims window_output(const Attributes& attributes, const Dims& input, const Ints& 
 // The same for known sizes, with auto_pad turned into pads.
 Window resolve_window(const Attributes& attributes, const Shape& input, const Ints& kernel);
 
+// The same for a transposed convolution, which also has output_padding and output_shape. Its window
+// is that of the convolution that it mirrors, so `input` and `output` trade places there. pad_end
+// is negative where the result goes on beyond the last window.
+Dims transposed_window_output(const Attributes& attributes, const Dims& input, const Ints& kernel);
+Window resolve_transposed_window(const Attributes& attributes, const Shape& input,
+                                 const Ints& kernel);
+
 }  // namespace burnish

@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kLosslessError = 1e-4;
 constexpr double kHalfPrecisionError = 2e-2;
+constexpr double kQuantizedError = 1e-1;
 
 // In the order of the enumerations.
 constexpr std::string_view kLevels[] = {"lossless", "fp16", "int8"};
@@ -28,6 +29,13 @@ bool computes_in_16_bits(const Graph& graph) {
     }
   }
   return false;
+}
+
+bool is_quantized(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" ||
+           std::ranges::any_of(node.bodies, is_quantized);
+  });
 }
 
 void check_amount(std::string_view name, double value) {
@@ -90,6 +98,7 @@ bool is_disabled(const Options& options, std::string_view step) {
 
 double error_budget(const Options& options, const Graph& graph) {
   if (options.max_error) return *options.max_error;
+  if (is_quantized(graph)) return kQuantizedError;
   return computes_in_16_bits(graph) ? kHalfPrecisionError : kLosslessError;
 }
 

@@ -70,6 +70,7 @@ bool keeps_windows(const Attributes& pool, const Ints& added, const Ints& total)
 
 bool fold(Rewriter& graph, const Node& root) {
   if (root.op != "Conv" && root.op != "AveragePool" && root.op != "MaxPool") return false;
+  if (root.outputs.size() > 1) return false;  // A MaxPool's indices count the padding.
   const std::optional<Padding> padding = match_spatial_padding(graph, root.inputs[0]);
   if (!padding) return false;
   Attributes attributes = root.attributes;

@@ -17,6 +17,7 @@ int fuse_gelu(Graph& graph);
 int fuse_silu(Graph& graph);
 int fuse_hard_swish(Graph& graph);
 int fuse_attention(Graph& graph);
+int fuse_bidirectional(Graph& graph);
 int cancel_transposes(Graph& graph);
 int fold_padding(Graph& graph);
 int fold_batch_norm(Graph& graph);

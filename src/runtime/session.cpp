@@ -9,6 +9,7 @@
 #include "base/timer.h"
 #include "ops/control.h"
 #include "ops/evaluate.h"
+#include "ops/threads.h"
 
 namespace burnish {
 namespace {
@@ -118,6 +119,7 @@ void Session::run_unplanned(Frame& frame, size_t region, const Interceptor& inte
     return call(frames_[routine.first_bodies[region] + body], arguments, interceptor);
   };
   try {
+    const EvaluationThreads threads(program_->threads());
     std::vector<Tensor> results =
         node.bodies.empty()
             ? evaluate_as_step(node, routine.first_node + index, inputs, interceptor)

@@ -80,10 +80,10 @@ TEST(OnnxGraph, ListsAllThatIsUnsupportedAtOnce) {
   const ImportedModel imported =
       read(graph_of(R"(input x: float32[1,1,4]
                   a = Mystery(x)  b = Mystery(a)  c = Silu(b)
-                  d, index = MaxPool(c) {kernel_shape=[2]}
-                  e = Relu(index) {leak=0.5}
+                  d = BatchNormalization(c, x, x, x, x) {spatial=0}
+                  e = Relu(d) {leak=0.5}
                   f = Cast(e) {to=17}
-                  g = BatchNormalization(f, x, x, x, x) {training_mode=1}
+                  g = Relu(f)
                   unneeded = Unneeded(x)
                   output g)") +
            input("words", 8, {"1"}) + input("unread", 8, {"1"}) +
@@ -91,9 +91,9 @@ TEST(OnnxGraph, ListsAllThatIsUnsupportedAtOnce) {
            node("If", {"x"}, {"h"}, attribute("then_branch", field(6, body))) + output("h"));
   EXPECT_THAT(imported.info.unsupported,
               ElementsAre("string elements (input 'words')", "Mystery (2 nodes, first 'a')",
-                          "Silu (1 node, 'c')", "MaxPool: the index output (1 node, 'd')",
+                          "Silu (1 node, 'c')", "BatchNormalization: spatial=0 (1 node, 'd')",
                           "Relu: the attribute 'leak' (1 node, 'e')",
-                          "Cast: float8e4m3fn elements (1 node, 'f')", HasSubstr("training mode"),
+                          "Cast: float8e4m3fn elements (1 node, 'f')",
                           "com.example.Relu (1 node, 'captured')", "Inner (1 node, 'r')"));
   EXPECT_EQ(imported.info.operators.at("Inner"), 1);
   EXPECT_THAT(error_of([&] { require_supported(imported.info); }), HasSubstr("\n  Mystery (2"));

@@ -2,12 +2,14 @@
 // or else write every element of its outputs, in place.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 #include <string>
 
 #include "base/error.h"
 #include "ir/elements.h"
+#include "ir/text.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "ops/lowered.h"
@@ -86,8 +88,9 @@ std::vector<Tensor> evaluate_over(int garbage, const Node& node,
   std::vector<const Type*> typed;
   std::vector<const Tensor*> inputs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    typed.push_back(&(types[i] = type_of(operands[i])));
-    inputs.push_back(&operands[i]);
+    const bool given = node.has_input(i);
+    typed.push_back(given ? &(types[i] = type_of(operands[i])) : nullptr);
+    inputs.push_back(given ? &operands[i] : nullptr);
   }
   if (op_of(node).sizes_from_data) return evaluate_node(node, inputs);
   std::vector<Tensor> memory;
@@ -100,12 +103,84 @@ std::vector<Tensor> evaluate_over(int garbage, const Node& node,
   return memory;
 }
 
+// Chance would hardly ever satisfy some operators. They start from a good node, which is damaged.
+constexpr const char* kGoodNodes = R"(
+const x: float32[1,2,3,3]
+const w: float32[2,2,2,2]
+const two: float32[2]
+const one: float32[] = [0.5]
+const steps: float32[3,2,2]
+const lstm: float32[1,8,2]
+const gru: float32[2,6,2]
+const rnn: float32[1,2,2]
+const lengths: int32[2] = [3,1]
+const scales: float32[4] = [1,1,2,0.7]
+const roi: float32[4] = [0,-0.5,1,1]
+const sizes: int64[2] = [3,3]
+const block: int64[2] = [2,2]
+const shape: int64[4] = [1,2,3,4]
+const grid: float32[1,3,3,2]
+const theta: float32[1,2,3]
+const boxes: float32[2,4]
+const images: int64[2] = [0,0]
+const offsets: float32[1,8,2,2]
+const columns: float32[1,4,4]
+const scores: float32[1,2,4]
+const count: int64[] = [2]
+const indices: int64[1,2,3,3]
+const bytes: uint8[1,2,3,3]
+const zeros: uint8[2]
+const zero: uint8[]
+y1, h1, c1 = LSTM(steps, lstm, lstm, _, lengths, rnn, rnn) {hidden_size=2}
+y2, h2 = GRU(steps, gru, gru, _, lengths) {direction="bidirectional"}
+y3 = RNN(steps, rnn, rnn) {activations="Relu"}
+y4 = ConvTranspose(x, w, two) {strides=[2,1], pads=[1,0,0,1], output_padding=[1,0], group=1}
+y5 = ConvTranspose(x, w) {output_shape=[5,3], dilations=[1,1]}
+y6 = Resize(x, _, scales) {mode="cubic", antialias=1}
+y7 = Resize(x, roi, _, block) {axes=[2,3], coordinate_transformation_mode="tf_crop_and_resize"}
+y8 = GridSample(x, grid) {mode="cubic", padding_mode="reflection"}
+y9 = AffineGrid(theta, shape)
+y10 = RoiAlign(x, boxes, images) {output_height=2, sampling_ratio=0}
+y11 = DeformConv(x, w, offsets, two) {offset_group=1, group=1, strides=[1,1]}
+y12 = Col2Im(columns, sizes, block) {strides=[1,1], pads=[0,0,0,0]}
+y13 = MaxUnpool(x, indices, shape) {kernel_shape=[1,1], strides=[1,1]}
+y14, i14 = MaxPool(x) {kernel_shape=[2,2], dilations=[1,1], pads=[1,1,1,1], storage_order=1}
+y15 = GroupNormalization(x, two, two) {num_groups=2}
+y16 = InstanceNormalization(x, two, two)
+y17 = LRN(x) {size=3}
+y18 = NonMaxSuppression(columns, scores, count, one, one)
+y19 = QuantizeLinear(x, two, zeros) {axis=1, block_size=0}
+y20 = DequantizeLinear(bytes, x, bytes) {axis=1, block_size=1}
+y21 = ConvInteger(bytes, bytes, zero, zero) {group=1}
+y22 = MatMulInteger(bytes, bytes, zero, zero)
+output y1
+)";
+
+void damage(Random& random, Tensor& operand) {
+  Shape shape = operand.shape();
+  const bool moves = !shape.empty() && random.chance(0.5);
+  if (moves) shape[random.between(0, std::ssize(shape) - 1)] = random.between(0, 4);
+  if (random.chance(0.1)) shape.resize(random.between(0, 5), 1);
+  std::vector<double> values(element_count(shape));
+  for (double& value : values) {
+    value = random.chance(0.05) ? std::numeric_limits<double>::quiet_NaN()
+                                : static_cast<double>(wild_number(random));
+  }
+  operand =
+      converted(Tensor::of(shape, values), random.chance(0.1) ? DType::kInt32 : operand.dtype());
+}
+
+void damage(Random& random, Attributes& attributes) {
+  for (const auto& [name, value] : Attributes(attributes)) {
+    if (random.chance(0.8)) continue;
+    if (std::holds_alternative<int64_t>(value)) attributes.set(name, wild_number(random));
+    if (const Ints* list = std::get_if<Ints>(&value))
+      attributes.set(name, wild_list(random, std::ssize(*list)));
+  }
+}
+
 // Whether the operator accepted what it was given.
-bool try_once(Random& random, const Op& op) {
-  const std::vector<Tensor> operands = wild_operands(random, op);
-  const Node node = {std::string(op.name), std::vector<ValueId>(operands.size()),
-                     std::vector<ValueId>(random.between(1, std::min(op.outputs.max, 3))),
-                     wild_attributes(random)};
+bool accepts(const Node& node, const std::vector<Tensor>& operands) {
   try {
     const std::vector<Tensor> first = evaluate_over(0x00, node, operands);
     const std::vector<Tensor> second = evaluate_over(0x5a, node, operands);
@@ -119,18 +194,50 @@ bool try_once(Random& random, const Op& op) {
   }
 }
 
+bool try_once(Random& random, const Op& op) {
+  const std::vector<Tensor> operands = wild_operands(random, op);
+  return accepts({std::string(op.name), std::vector<ValueId>(operands.size()),
+                  std::vector<ValueId>(random.between(1, std::min(op.outputs.max, 3))),
+                  wild_attributes(random)},
+                 operands);
+}
+
+TEST(Operators, SurviveDamageToAGoodNode) {
+  const Graph graph = parse_graph(kGoodNodes);
+  for (const Node& good : graph.nodes) {
+    SCOPED_TRACE(describe(graph, good));
+    std::vector<Tensor> sound;
+    sound.reserve(good.inputs.size());
+    for (const ValueId id : good.inputs)
+      sound.push_back(id == kNoValue ? Tensor() : *graph.constant(id));
+    EXPECT_TRUE(accepts(good, sound));
+    Random random(1);
+    for (int round = 0; round < 300; ++round) {
+      Node node = good;
+      damage(random, node.attributes);
+      std::vector<Tensor> operands = sound;
+      for (Tensor& operand : operands) {
+        if (random.chance(0.25)) damage(random, operand);
+      }
+      accepts(node, operands);
+    }
+  }
+}
+
 TEST(Operators, RefuseOrFillTheirOutputs) {
+  const Graph good = parse_graph(kGoodNodes);
   constexpr int kWanted = 20;
   for (const Op* op : all_ops()) {
     if (is_lowered(op->name)) continue;  // No model can name these.
     if (op->bodies > 0 || op->name.find("Sequence") != std::string_view::npos) continue;
     SCOPED_TRACE(op->name);
     Random random(1);
+    const int wanted = std::ranges::count(good.nodes, op->name, &Node::op) > 0 ? 0 : kWanted;
     int accepted = 0;
-    for (int round = 0; round < 20000 && (round < 200 || accepted < kWanted); ++round) {
+    for (int round = 0; round < 20000 && (round < 200 || accepted < wanted); ++round) {
       accepted += try_once(random, *op) ? 1 : 0;
     }
-    EXPECT_GE(accepted, kWanted);
+    EXPECT_GE(accepted, wanted);
   }
 }
 

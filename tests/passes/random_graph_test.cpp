@@ -27,7 +27,7 @@ class GraphMaker {
         &GraphMaker::reshape,   &GraphMaker::affine,    &GraphMaker::affine,
         &GraphMaker::combine,   &GraphMaker::window,    &GraphMaker::dense,
         &GraphMaker::gate,      &GraphMaker::norm,      &GraphMaker::attention,
-        &GraphMaker::control};
+        &GraphMaker::control,   &GraphMaker::recurrent};
     const Dim batch = random_.chance(0.5) ? Dim::symbol("batch") : size();
     ValueId x = graph_.add_input("x", {DType::kFloat32, Dims{batch, size(), size(), size()}});
     floats_ = {x};
@@ -152,6 +152,23 @@ class GraphMaker {
   ValueId combine(ValueId x) {
     if (random_.chance(0.5)) return add("Add", {x, random_.pick(floats_)});
     return add("Add", {add("Tanh", {x}), add("Tanh", {x})});
+  }
+
+  ValueId recurrent(ValueId x) {
+    if (rank(x) > 3) x = add("ReduceMean", {x, ints({-1})}, {{"keepdims", int64_t{0}}});
+    const int64_t gates = random_.pick<int64_t>({3, 4});
+    const auto layer = [&](ValueId steps, const char* direction) {
+      const int64_t hidden = mostly(2, 1);
+      return add(gates == 3 ? "GRU" : "LSTM",
+                 {steps, weights({1, gates * hidden, extent(x, -1)}),
+                  weights({1, gates * hidden, hidden})},
+                 {{"direction", direction}});
+    };
+    const ValueId forward = layer(x, "forward");
+    if (random_.chance(0.5)) return add("Sub", {forward, layer(x, "reverse")});
+    const ValueId reversed =
+        add("Slice", {x, ints({-1}), ints({INT64_MIN}), ints({mostly(0, 1)}), ints({-1})});
+    return add("Sub", {forward, layer(reversed, "forward")});
   }
 
   ValueId window(ValueId x) {

@@ -16,6 +16,10 @@ Attribute attribute_value(const AttributeProto& proto, TensorReader& tensors) {
   if (proto.kind == AttributeProto::kInts) return proto.ints;
   if (proto.kind == AttributeProto::kFloats) return proto.floats;
   if (proto.kind == AttributeProto::kString && is_utf8(proto.s)) return std::string(proto.s);
+  if (proto.kind == AttributeProto::kStrings) {
+    // The only such lists that operators take hold names, which have no spaces.
+    if (std::string names = join(proto.strings, " "); is_utf8(names)) return names;
+  }
   const bool is_tensor =
       proto.kind == AttributeProto::kTensor || proto.kind == AttributeProto::kSparseTensor;
   if (is_tensor && proto.tensor) return tensors.read(*proto.tensor);

@@ -49,16 +49,6 @@ void expect_test_mode(PendingNode& node) {
   node.attributes.erase("is_test");
 }
 
-void screen_batch_norm(PendingNode& node) {
-  expect_test_mode(node);
-  // Before opset 14, asking for the statistics was what switched training on.
-  if (node.attributes.get<int64_t>("training_mode", 0) != 0 || node.outputs.size() > 1) {
-    unsupported("training mode; export the model in evaluation mode");
-  }
-  if (node.attributes.get<int64_t>("spatial", 1) != 1) unsupported("spatial=0");
-  node.attributes.erase("spatial");
-}
-
 void screen_cast(PendingNode& node) {
   // Both of the other attributes concern 8-bit floats alone.
   node.attributes = {
@@ -100,11 +90,6 @@ void upgrade_gemm(PendingNode& node, Emitter& emit) {
 // Statistics that nothing reads need not be computed.
 void screen_layer_norm(PendingNode& node) {
   node.outputs.resize(std::max<size_t>(node.needed_outputs, 1));
-}
-
-void screen_max_pool(PendingNode& node) {
-  node.keep_first_output("the index output");
-  node.attributes.erase("storage_order");
 }
 
 void upgrade_mod(PendingNode& node, Emitter& emit) {
@@ -157,8 +142,6 @@ constexpr Operator kOperators[] = {
     {"ArgMax", "axis keepdims select_last_index"},
     {"ArgMin", "axis keepdims select_last_index"},
     {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
-    {"BatchNormalization", "epsilon is_test momentum spatial training_mode", nullptr,
-     screen_batch_norm},
     {"Cast", "round_mode saturate to", nullptr, screen_cast},
     {"CastLike", "round_mode saturate", upgrade_cast_like},
     {"Ceil"},
@@ -194,8 +177,6 @@ constexpr Operator kOperators[] = {
     {"LogSoftmax", "axis", upgrade_softmax},
     {"MatMul"},
     {"Max"},
-    {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", nullptr,
-     screen_max_pool},
     {"Min"},
     {"Mod", "fmod", upgrade_mod},
     {"Neg"},
@@ -263,6 +244,16 @@ Type Emitter::type(ValueId id) const {
 
 ValueId Emitter::operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
   return append_node(graph_, std::move(op), std::move(inputs), std::move(attributes), origins_);
+}
+
+std::vector<ValueId> Emitter::several(std::string op, std::vector<ValueId> inputs, size_t count,
+                                      Attributes attributes) {
+  Node node = {std::move(op), std::move(inputs), {}, std::move(attributes), origins_};
+  while (node.outputs.size() < count) {
+    node.outputs.push_back(graph_.add_value(cat("{}_{}", node.op, graph_.values.size())));
+  }
+  infer_node(graph_, node);
+  return graph_.nodes.emplace_back(std::move(node)).outputs;
 }
 
 ValueId Emitter::tensor(std::string_view role, Tensor value) {

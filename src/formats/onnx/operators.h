@@ -58,6 +58,9 @@ class Emitter {
   const Tensor* constant(ValueId id) const { return graph_.constant(id); }
 
   ValueId operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
+  // For a node with `count` outputs.
+  std::vector<ValueId> several(std::string op, std::vector<ValueId> inputs, size_t count,
+                               Attributes attributes = {});
   ValueId tensor(std::string_view role, Tensor value);
   ValueId ints(std::string_view role, const Ints& values);
   ValueId scalar(std::string_view role, DType dtype, double value);

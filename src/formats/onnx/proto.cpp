@@ -94,6 +94,7 @@ AttributeProto::Kind parse_attribute_value(const Field& field, AttributeProto& a
     case 5:  attribute.tensor = parse_tensor(field.bytes());        return AttributeProto::kTensor;
     case 7:  append_floats(field, attribute.floats);                return AttributeProto::kFloats;
     case 8:  field.append_integers(attribute.ints);                 return AttributeProto::kInts;
+    case 9:  attribute.strings.push_back(field.bytes());            return AttributeProto::kStrings;
     case 22: attribute.tensor = parse_sparse_tensor(field.bytes()); return AttributeProto::kTensor;
     default:                                                        return AttributeProto::kOther;
       // clang-format on

@@ -59,6 +59,7 @@ struct AttributeProto {
     kTensor = 4,
     kFloats = 6,
     kInts = 7,
+    kStrings = 8,
     kSparseTensor = 11,
   };
 
@@ -69,6 +70,7 @@ struct AttributeProto {
   std::string_view s;
   std::vector<float> floats;
   std::vector<int64_t> ints;
+  std::vector<std::string_view> strings;
   std::optional<TensorProto> tensor;
   // For a graph, its index in the node's bodies.
   std::optional<size_t> body;

@@ -58,6 +58,7 @@ Cases convolution_cases(Random& random);
 Cases elementwise_cases(Random& random);
 Cases movement_cases(Random& random);
 Cases reduction_cases(Random& random);
+Cases layer_cases(Random& random);
 
 struct Family {
   std::string_view name;
@@ -70,11 +71,9 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"product", product_cases},
-    {"convolution", convolution_cases},
-    {"elementwise", elementwise_cases},
-    {"movement", movement_cases},
-    {"reduction", reduction_cases},
+    {"product", product_cases},         {"convolution", convolution_cases},
+    {"elementwise", elementwise_cases}, {"movement", movement_cases},
+    {"reduction", reduction_cases},     {"layer", layer_cases},
 };
 
 }  // namespace burnish::testing

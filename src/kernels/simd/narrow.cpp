@@ -1,0 +1,86 @@
+#include "kernels/simd/narrow.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/narrow.cpp"
+#include <hwy/foreach_target.h>
+
+#include <limits>
+
+#include "kernels/simd/vecs.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace burnish::HWY_NAMESPACE {
+
+template <class T>
+using Narrow = hn::Rebind<T, Floats>;
+
+template <class T>
+constexpr bool kIsHalf = std::is_same_v<T, hwy::float16_t>;
+
+template <class T>
+void narrow(const void* from, void* to, int64_t size, float scale, float zero_point) {
+  for_each_vector(size, [&](int64_t at, int count) BURNISH_LAMBDA {
+    const Vec x = load(static_cast<const float*>(from) + at, count);
+    T lanes[kLanes];
+    if constexpr (kIsHalf<T>) {
+      hn::StoreU(hn::DemoteTo(Narrow<T>(), x), Narrow<T>(), lanes);
+    } else {
+      // The bounds are whole, so they may come before the rounding. A NaN gives the lower one.
+      const Vec low = splat(std::numeric_limits<T>::min() - zero_point);
+      const Vec high = splat(std::numeric_limits<T>::max() - zero_point);
+      const Vec quotient = hn::Div(x, splat(scale));
+      const Vec bounded = hn::IfThenElse(hn::Gt(quotient, low), at_most(quotient, high), low);
+      const auto level =
+          hn::ConvertTo(Narrow<int32_t>(), hn::Add(hn::Round(bounded), splat(zero_point)));
+      hn::StoreU(hn::DemoteTo(Narrow<T>(), level), Narrow<T>(), lanes);
+    }
+    std::memcpy(static_cast<T*>(to) + at, lanes, count * sizeof(T));
+  });
+}
+
+template <class T>
+void widen(const void* from, void* to, int64_t size, float scale, float zero_point) {
+  for_each_vector(size, [&](int64_t at, int count) BURNISH_LAMBDA {
+    T lanes[kLanes] = {};
+    std::memcpy(lanes, static_cast<const T*>(from) + at, count * sizeof(T));
+    const auto stored = hn::LoadU(Narrow<T>(), lanes);
+    if constexpr (kIsHalf<T>) {
+      store(hn::PromoteTo(Floats(), stored), static_cast<float*>(to) + at, count);
+    } else {
+      const Vec level = hn::ConvertTo(Floats(), hn::PromoteTo(Narrow<int32_t>(), stored));
+      store(hn::Mul(hn::Sub(level, splat(zero_point)), splat(scale)), static_cast<float*>(to) + at,
+            count);
+    }
+  });
+}
+
+template <class T>
+NarrowFn conversion(bool widens) {
+  return widens ? widen<T> : narrow<T>;
+}
+
+NarrowFn choose_conversion(DType dtype, bool widens) {
+  if (dtype == DType::kInt8) return conversion<int8_t>(widens);
+  if (dtype == DType::kUint8) return conversion<uint8_t>(widens);
+  if (dtype == DType::kInt16) return conversion<int16_t>(widens);
+  if (dtype == DType::kUint16) return conversion<uint16_t>(widens);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  // Without instructions for it, Highway loses infinities.
+  if (dtype == DType::kFloat16) return conversion<hwy::float16_t>(widens);
+#endif
+  return nullptr;
+}
+
+}  // namespace burnish::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace burnish {
+
+NarrowFn narrow_fn(Isa isa, DType to) { return BURNISH_FOR_ISA(isa, choose_conversion)(to, false); }
+NarrowFn widen_fn(Isa isa, DType from) {
+  return BURNISH_FOR_ISA(isa, choose_conversion)(from, true);
+}
+
+}  // namespace burnish
+#endif
