@@ -262,7 +262,8 @@ void evaluate_resize(const Evaluation& run) {
   if (output.size() == 0) return;
   std::vector<ResizeFilter> filters = resize_filters(run.attributes(), run[0].shape(), run.inputs);
   // Shrinking comes first, so that no step is larger than both ends.
-  std::ranges::stable_partition(filters, [](const ResizeFilter& f) { return f.output < f.input; });
+  std::stable_partition(filters.begin(), filters.end(),
+                        [](const ResizeFilter& f) { return f.output < f.input; });
   const bool copies = Settings(run.attributes()).mode == Mode::kNearest;
   Tensor x = copies ? run[0] : converted(run[0], DType::kFloat64);
   for (const ResizeFilter& filter : filters) x = apply(filter, x);
