@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-AT_LEAST = 1455
+AT_LEAST = 1550
 
 
 def test_the_standards_cases_pass_and_none_is_wrong():
