@@ -95,6 +95,7 @@ def convert(
     """Applies the passes and what the bank knows, without timing anything.
 
     It takes the arguments of `optimize`, and needs no data. An offline model keeps its tuning.
+    Given `test_data` or `max_error`, it undoes any step that breaks the error budget.
     """
     arguments = dict(locals())
     spec = to_spec(arguments)

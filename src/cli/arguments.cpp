@@ -2,13 +2,42 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
-#include "base/format.h"
+#include "base/error.h"
 #include "burnish/version.h"
 #include "cli/interpret.h"
 
 namespace burnish::cli {
 namespace {
+
+// Commands and flags that are planned. They are refused as such, rather than as misspellings.
+constexpr std::string_view kUnbuilt[] = {"profile",      "serve",     "task",       "model",
+                                         "--calib-data", "--metric",  "--max-drop", "--signature",
+                                         "--tags",       "--weights", "--python",   "--trust-code"};
+
+void refuse_unbuilt(int argc, const char* const* argv) {
+  for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
+    const std::string_view word = argv[i];
+    if (i > 1 && !word.starts_with("--")) continue;
+    std::string name(word.substr(0, word.find('=')));
+    std::ranges::replace(name, '_', '-');
+    if (std::ranges::count(kUnbuilt, name) > 0) unsupported("'{}' is not supported yet", name);
+  }
+}
+
+// In `--input a.npy b.npy`, the second file is left over, or is taken for MODEL.
+void refuse_spaced_inputs(const CLI::App& app, const Words& words, const Arguments& arguments) {
+  if (arguments.input_files.empty()) return;
+  const std::vector<std::string> left = app.remaining(true);
+  const std::string& model = arguments.model;
+  const bool is_stray = left.empty() ? model.ends_with(".npy") || model.ends_with(".npz") ||
+                                           (words.model_flag && !model.empty())
+                                     : !left[0].starts_with('-');
+  if (is_stray) {
+    throw UsageError("--input takes one value; separate files with commas, as in a.npy,b.npy");
+  }
+}
 
 // One value for each use of the flag, or the list would swallow MODEL.
 CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
@@ -204,6 +233,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  refuse_unbuilt(argc, argv);
   Arguments arguments;
   Words words;
   CLI::App app("Burnish makes a trained model run as fast as this machine allows.", "burnish");
@@ -216,8 +246,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    refuse_spaced_inputs(app, words, arguments);
     throw UsageError(error.what());
   }
+  refuse_spaced_inputs(app, words, arguments);
   if (app.get_subcommands().empty()) {
     throw UsageError(
         "no command is given; use optimize, tune, convert, export, run, inspect or bank");

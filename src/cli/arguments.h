@@ -38,6 +38,7 @@ struct Arguments {
   // All but the test data and the callbacks.
   Options options;
   std::optional<std::string> test_data;
+  std::optional<std::string> shape_file;  // That --tensor-info named.
   bool progress = true;
   std::vector<ReportFile> reports;
 

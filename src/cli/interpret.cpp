@@ -75,11 +75,12 @@ std::string with_suffix(const std::string& stem) {
 }
 
 // What has neither a colon nor a parenthesis was surely meant as a path.
-std::vector<InputShapes> text_or_file(const std::string& value) {
+void interpret_tensor_info(const std::string& value, Arguments& arguments) {
   const bool is_text =
       access(value.c_str(), F_OK) != 0 &&
       (value.empty() || plain_spelling(value).find_first_of(":(") != std::string::npos);
-  return is_text ? parse_tensor_info(value) : read_tensor_info(value);
+  arguments.options.shapes = is_text ? parse_tensor_info(value) : read_tensor_info(value);
+  if (!is_text) arguments.shape_file = value;
 }
 
 }  // namespace
@@ -104,7 +105,7 @@ void interpret(const Words& words, Arguments& arguments) {
   if (arguments.budget) arguments.options.budget = *arguments.budget;
   interpret_options(words, arguments.options);
   check_framework(words);
-  if (words.tensor_info) arguments.options.shapes = text_or_file(*words.tensor_info);
+  if (words.tensor_info) interpret_tensor_info(*words.tensor_info, arguments);
 }
 
 }  // namespace burnish::cli

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "base/format.h"
@@ -14,6 +15,7 @@
 #include "optimize/pipeline.h"
 #include "optimize/samples.h"
 #include "optimize/words.h"
+#include "runtime/model_access.h"
 
 namespace burnish::cli {
 namespace {
@@ -25,6 +27,33 @@ std::string name_of(const Arguments& arguments) {
 }
 
 std::string wrote(const std::string& path) { return cat("Wrote {}\n", visible(path)); }
+
+// All but the model, the budget and the bank that makes one job another, on one line.
+std::string describe_settings(const Options& options, const Schedule& source) {
+  std::vector<std::string> parts = {
+      cat("--threads={}", choose_threads(options.threads, source.threads))};
+  const auto add = [&](std::string_view label, const auto& items) {
+    if (!items.empty()) parts.push_back(cat("{}{}", label, join(items, ",")));
+  };
+  add("--inputs=", options.inputs);
+  add("--outputs=", options.outputs);
+  add("--disable-pass=", std::set(options.disabled_passes.begin(), options.disabled_passes.end()));
+  if (options.max_error) parts.push_back(cat("--max-error={}", *options.max_error));
+
+  std::set<std::string> stated;
+  for (const InputShapes& input : options.shapes) {
+    stated.insert(input.name + join(input.shapes, input.is_range ? "~" : ""));
+  }
+  add("stated shapes ", stated);
+  std::set<std::string> sampled;
+  for (const Sample& sample : options.test_data) {
+    std::string shapes;
+    for (const Tensor& tensor : sample.tensors) shapes += cat("{}", tensor.shape());
+    sampled.insert(shapes);
+  }
+  add("test data of shapes ", sampled);
+  return visible(join(parts, "; "));
+}
 
 // A command from the check of its paths to the writing of its files.
 class Job {
@@ -92,6 +121,7 @@ class Job {
     if (arguments_.test_data) {
       destinations.protect(sample_files(*arguments_.test_data), "the test data");
     }
+    if (arguments_.shape_file) destinations.protect({*arguments_.shape_file}, "the file of shapes");
     destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
     for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
     check_disk(output_, weight_bytes(source_.recipe.graph));
@@ -106,14 +136,15 @@ class Job {
   }
 
   void open_workspace(Progress& progress) {
+    const std::string settings = describe_settings(options_, source_.recipe.schedule);
     if (arguments_.resume) {
-      workspace_ = Workspace::resume(kWorkspace, source_.info, arguments_.stages);
+      workspace_ = Workspace::resume(kWorkspace, source_.info, arguments_.stages, settings);
       options_.budget = arguments_.budget.value_or(workspace_->budget());
       progress.tell(cat("resuming, with {:.1f} s of the {:g} s budget spent", workspace_->spent(),
                         options_.budget));
     } else if (options_.budget > 0) {
-      workspace_ =
-          Workspace::start(kWorkspace, source_.info, arguments_.stages, options_.budget, progress);
+      workspace_ = Workspace::start(kWorkspace, source_.info, arguments_.stages, settings,
+                                    options_.budget, progress);
     }
     offer_to_resume(workspace_ != nullptr);
   }

@@ -31,11 +31,25 @@ Model open_model(const Arguments& arguments) {
   return convert(arguments.model, options);
 }
 
+// Shows the flag that gives these very shapes, for the user to edit.
+void warn_of_sizes(const Program& program, const GeneratedData& data) {
+  const Graph& graph = program.graph();
+  std::vector<std::string> shapes;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Shape& shape = data.samples[0][i].shape();
+    if (!shape.empty())
+      shapes.push_back(cat("{}:{}", graph[graph.inputs[i]].name, join(shape, ",")));
+  }
+  const bool is_tuned = !program.schedule().machine.empty();
+  complain("warning", cat("{}, as in --input_shape='{}'{}", data.warning, join(shapes, ";"),
+                          is_tuned ? ". The model may have been tuned for others" : ""));
+}
+
 // At the first of the stated shapes, if there are any.
 Tensors generate_inputs(Session& session, const Options& options) {
   const std::vector<TuningPoint> points = tuning_points(session.program().graph(), options.shapes);
   const GeneratedData data = generate_data(session, 1, points.empty() ? TuningPoint() : points[0]);
-  if (!data.warning.empty()) complain("warning", data.warning);
+  if (!data.warning.empty()) warn_of_sizes(session.program(), data);
   complain("note", cat("running on generated data: {}",
                        describe_inputs(session.program().graph(), data.samples[0])));
   return data.samples[0];
@@ -53,6 +67,7 @@ std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& 
   Destinations destinations;
   destinations.protect(open_source(arguments.model, arguments.options).info.files, "the model");
   for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
+  if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
   std::vector<std::string> paths = output_paths(graph, folder, arguments.output_format);
   for (const std::string& path : paths) destinations.claim(path, "an output");
   return paths;
@@ -84,8 +99,9 @@ void run_command(const Arguments& arguments) {
   const Graph& graph = session.program().graph();
 
   const std::vector<InputFile> files = parse_input_files(graph, arguments.input_files);
-  const Tensors inputs = arguments.input_files.empty() ? generate_inputs(session, arguments.options)
-                                                       : read_inputs(graph, files);
+  const Tensors inputs = arguments.input_files.empty()
+                             ? generate_inputs(session, arguments.options)
+                             : read_inputs(graph, files, arguments.options.shapes);
   // The first run checks the shapes and makes the plan, so it is not timed.
   Tensors outputs;
   for (const Tensor& output : session.run(inputs)) outputs.push_back(output.clone());

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "formats/shapes/stated.h"
 #include "formats/tensor_file.h"
 #include "optimize/words.h"
 #include "runtime/inputs.h"
@@ -44,35 +46,90 @@ InputFile split_name(const Graph& graph, const std::string& item) {
   return {item.substr(0, sign), item.substr(sign + 1)};
 }
 
-// The size of the file settles one open dimension. Of two, the first is taken for a batch of 1.
-Shape raw_shape(const Value& input, int64_t bytes) {
-  const auto refuse = [&](std::string_view fault) {
-    fail("{} {} input '{}', which is {}; use a .npy file, which records its shape",
-         count_of(bytes, "byte"), fault, input.name, to_string(input.type));
-  };
-  Shape shape;
-  std::vector<size_t> open;
-  for (const Dim& dim : input.type.shape.value_or(Dims())) {
-    if (!dim.is_constant()) open.push_back(shape.size());
-    shape.push_back(dim.is_constant() ? dim.value() : 1);
+// The shapes that a raw file may have: any of a list, or any between two ends.
+struct Allowed {
+  std::vector<Shape> shapes;  // Their sizes may be open.
+  bool is_range = false;
+};
+
+// What the user has stated for `input`, or else what the model declares.
+Allowed allowed_shapes(const Graph& graph, const Value& input,
+                       const std::vector<InputShapes>& stated) {
+  const auto is_input = [&](ValueId id) { return graph[id].name == input.name; };
+  const auto index = std::ranges::find_if(graph.inputs, is_input) - graph.inputs.begin();
+  Allowed allowed;
+  for (const TuningPoint& point : tuning_points(graph, stated)) {
+    if (const std::optional<Shape>& shape = point.shapes[index]) allowed.shapes.push_back(*shape);
   }
-  if (!input.type.shape || open.size() > 2 || (open.size() == 2 && open[0] != 0)) {
-    refuse("cannot tell the shape of");
+  if (!allowed.shapes.empty()) {
+    const std::vector<Shape> ends = {allowed.shapes.front(), allowed.shapes.back()};
+    const auto spans = [&](const InputShapes& one) { return one.is_range && one.shapes == ends; };
+    if (std::ranges::any_of(stated, spans)) allowed = {ends, true};
   }
-  const auto byte_size = [&] {
-    return element_count(shape) * static_cast<int64_t>(size_of(input.type.dtype));
-  };
-  if (!open.empty() && byte_size() > 0) shape[open.back()] = bytes / byte_size();
-  if (byte_size() != bytes) refuse("cannot fill");
-  return shape;
+  if (!input.type.shape) return allowed;
+
+  const Dims& dims = *input.type.shape;
+  if (allowed.shapes.empty()) allowed.shapes.emplace_back(dims.size(), kOpenSize);
+  for (Shape& shape : allowed.shapes) {
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis].is_constant()) shape[axis] = dims[axis].value();
+    }
+  }
+  return allowed;
 }
 
-Tensor read_raw(const std::string& path, const Value& input) {
+// `shape` with its one open size settled, if it has one. Nothing if no size gives `elements`.
+std::optional<Shape> filled(Shape shape, int64_t elements) {
+  if (const auto open = std::ranges::find(shape, kOpenSize); open != shape.end()) {
+    *open = 1;
+    *open = elements / std::max<int64_t>(element_count(shape), 1);
+  }
+  return element_count(shape) == elements ? std::optional(shape) : std::nullopt;
+}
+
+// The size of the file may settle one open dimension, or pick one of the allowed shapes.
+Shape raw_shape(const Value& input, Allowed allowed, int64_t bytes) {
+  const auto refuse = [&](std::string_view fault) {
+    fail(
+        "{} {} input '{}', which is {}; state its one shape with --input_shape, or use a .npy "
+        "file, which records it",
+        count_of(bytes, "byte"), fault, input.name, to_string(input.type));
+  };
+  const std::string wanted = join(allowed.shapes, allowed.is_range ? " to " : " or ");
+  const auto width = static_cast<int64_t>(size_of(input.type.dtype));
+  const int64_t elements = bytes / width;
+  bool in_range = true;
+  if (allowed.is_range) {
+    Shape& low = allowed.shapes[0];
+    const Shape high = allowed.shapes[1];
+    in_range = std::ranges::count(low, kOpenSize) > 0 ||
+               (element_count(low) <= elements && elements <= element_count(high));
+    for (size_t axis = 0; axis < low.size(); ++axis) {
+      if (low[axis] != high[axis]) low[axis] = kOpenSize;
+    }
+    allowed.shapes.pop_back();
+  }
+
+  const auto is_vague = [](const Shape& shape) { return std::ranges::count(shape, kOpenSize) > 1; };
+  if (allowed.shapes.empty() || std::ranges::any_of(allowed.shapes, is_vague)) {
+    refuse("cannot tell the shape of");
+  }
+  std::set<Shape> fitting;
+  for (const Shape& shape : allowed.shapes) {
+    if (const std::optional<Shape> whole = filled(shape, elements)) fitting.insert(*whole);
+  }
+  if (fitting.empty() || !in_range || bytes % width != 0) refuse(cat("cannot fill {} for", wanted));
+  if (fitting.size() > 1) refuse(cat("could be {} for", join(fitting, " or ")));
+  return *fitting.begin();
+}
+
+Tensor read_raw(const std::string& path, const Value& input, const Allowed& allowed) {
   const auto file = MappedFile::open(path);
   const std::string_view bytes = file->bytes();
   try {
     const bool is_bool = input.type.dtype == DType::kBool;
-    Tensor tensor(is_bool ? DType::kUint8 : input.type.dtype, raw_shape(input, std::ssize(bytes)));
+    Tensor tensor(is_bool ? DType::kUint8 : input.type.dtype,
+                  raw_shape(input, allowed, std::ssize(bytes)));
     std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
     return tensor;  // Bytes become bools later, where values other than 0 and 1 are refused.
   } catch (const Error&) {
@@ -153,7 +210,8 @@ std::vector<InputFile> parse_input_files(const Graph& graph,
   return files;
 }
 
-Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files) {
+Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files,
+                    const std::vector<InputShapes>& stated) {
   std::vector<Offer> offers;
   for (const InputFile& file : files) {
     std::ranges::move(read_offers(graph, file), std::back_inserter(offers));
@@ -162,8 +220,10 @@ Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files) {
 
   TensorMap by_name;
   for (const Offer& offer : offers) {
-    by_name[offer.name] =
-        offer.tensor ? *offer.tensor : read_raw(offer.path, *find_input(graph, offer.name));
+    const Value& input = *find_input(graph, offer.name);
+    by_name[offer.name] = offer.tensor
+                              ? *offer.tensor
+                              : read_raw(offer.path, input, allowed_shapes(graph, input, stated));
   }
   return conform_inputs(graph, by_name);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "burnish/shapes.h"
 #include "ir/graph.h"
 #include "optimize/samples.h"
 
@@ -18,7 +19,8 @@ struct InputFile {
 std::vector<InputFile> parse_input_files(const Graph& graph, const std::vector<std::string>& items);
 
 // A tensor goes to the input that NAME=, its key in the file or the file's name stands for. The
-// others fill the remaining inputs in order.
-Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files);
+// others fill the remaining inputs in order. A raw file takes the `stated` shape that it fills.
+Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files,
+                    const std::vector<InputShapes>& stated);
 
 }  // namespace burnish::cli

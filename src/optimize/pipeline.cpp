@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/format.h"
 #include "base/timer.h"
 #include "optimize/confirm.h"
 #include "optimize/context.h"
@@ -52,8 +53,8 @@ void take_in(Graph& graph, bool runs, const Options& options, Progress& progress
   own_weights(graph);
 }
 
-Recipe make_baseline(Graph graph, const Options& options) {
-  Recipe baseline = {std::move(graph)};
+Recipe make_baseline(Graph graph, const Schedule& source, const Options& options) {
+  Recipe baseline = {std::move(graph), {.disabled = source.disabled}};
   disable_lowering_steps(baseline.schedule, options);
   disable_lowering_rewrites(baseline.schedule);
   return baseline;
@@ -74,10 +75,11 @@ std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads) {
 // The steps that come before tuning.
 class Rewriting {
  public:
+  // What the schedule of the `source` has switched off stays off.
   Rewriting(std::span<const Pass> passes, const std::optional<Rewrite>& last,
-            const Options& options)
-      : all_(pass_rewrites(passes)), options_(options) {
-    const auto is_on = [&](const Rewrite& step) { return !is_disabled(options, step.name); };
+            const Schedule& source, const Options& options)
+      : all_(pass_rewrites(passes)), source_(source), options_(options) {
+    const auto is_on = [&](const Rewrite& step) { return why_off(step).empty(); };
     passes_ = std::ranges::count_if(all_, is_on);
     std::ranges::move(lowering_rewrites(), std::back_inserter(all_));
     if (last) all_.push_back(*last);
@@ -109,11 +111,17 @@ class Rewriting {
   }
 
  private:
+  std::string why_off(const Rewrite& step) const {
+    if (is_disabled(options_, step.name)) return "disabled by the user";
+    return source_.disabled.contains(step.name) ? "disabled in the offline source" : "";
+  }
+
   std::vector<StepReport> with_disabled(std::vector<StepReport> steps) const {
     for (ptrdiff_t i = 0; i < std::ssize(all_); ++i) {
-      if (!is_disabled(options_, all_[i].name)) continue;
+      const std::string why = why_off(all_[i]);
+      if (why.empty()) continue;
       steps.insert(steps.begin() + i, {std::string(all_[i].name), std::string(all_[i].summary),
-                                       StepStatus::kSkipped, "disabled by the user"});
+                                       StepStatus::kSkipped, why});
     }
     return steps;
   }
@@ -121,6 +129,7 @@ class Rewriting {
   std::vector<Rewrite> all_;
   std::vector<Rewrite> enabled_;
   size_t passes_ = 0;  // The first so many that are enabled.
+  const Schedule& source_;
   const Options& options_;
 };
 
@@ -164,18 +173,39 @@ void tune(Tuning& tuning, Guard& guard, Stages stages, Progress& progress, Repor
   }
 }
 
-// With test data, convert() checks its steps as optimize() does, but has no budget to time them.
-std::shared_ptr<const Program> convert_checked(Graph graph, const Options& options, Bank& bank,
+// An offline source has had its passes, and any that was undone must stay so.
+std::span<const Pass> passes_for(const OpenedSource& source, std::span<const Pass> passes) {
+  return source.is_offline() ? std::span<const Pass>() : passes;
+}
+
+// Given test data or an error budget, convert() checks its steps as optimize() does, but has no
+// time to race them. An offline source is its own baseline, and only the bank changes it.
+std::shared_ptr<const Program> convert_checked(Recipe source, bool is_offline,
+                                               const Options& options, Bank& bank,
                                                Progress& progress) {
-  const int threads = choose_threads(options.threads);
-  take_in(graph, /*runs=*/true, options, progress);
-  Recipe baseline = make_baseline(std::move(graph), options);
-  baseline.schedule.threads = options.threads;
+  const int threads = choose_threads(options.threads, source.schedule.threads);
+  take_in(source.graph, /*runs=*/true, options, progress);
+  Recipe baseline = make_baseline(std::move(source.graph), source.schedule, options);
+  if (is_offline) baseline.schedule = source.schedule;
+  disable_lowering_steps(baseline.schedule, options);
+  if (options.threads > 0) baseline.schedule.threads = options.threads;
   progress.begin("baseline", kBaselineRun);
   Budget none(0, nullptr);
   Guard guard(baseline, options, threads, none, progress);
+  if (options.test_data.empty()) {
+    for (const std::string& warning : guard.test_set().diagnosis.warnings) progress.warn(warning);
+  }
+
   const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
-  Rewriting(all_passes(), Rewrite{"read_bank", "", from_bank}, options).untimed(guard, progress);
+  const Rewrite read_bank = {"read_bank", "", from_bank};
+  const std::vector<StepReport> steps =
+      is_offline
+          ? std::vector<StepReport>{guard.attempt(read_bank, {})}
+          : Rewriting(all_passes(), read_bank, source.schedule, options).untimed(guard, progress);
+  for (const StepReport& step : steps) {
+    if (step.status == StepStatus::kReverted)
+      progress.tell(cat("undid {}: {}", step.name, step.why));
+  }
   const std::unique_ptr<Build> result = guard.release();
   if (describe_breach(guard.accuracy()).empty()) return result->program;
   return Build(baseline, threads, progress).program;
@@ -211,14 +241,16 @@ Optimized run_pipeline(OpenedSource source, const Options& options, const Route&
   if (options.budget > 0) lock.emplace(title_of(source.info), progress);
 
   progress.begin("baseline", kBaselineRun);
-  Recipe baseline = make_baseline(std::move(source.recipe.graph), options);
+  const Schedule& inherited = source.recipe.schedule;
+  const std::span<const Pass> passes = passes_for(source, route.passes);
+  Recipe baseline = make_baseline(std::move(source.recipe.graph), inherited, options);
   baseline.schedule.threads = threads;
   Budget budget(options.budget, route.workspace);
   Guard guard(baseline, options, threads, budget, progress);
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
 
   Bank bank(Bank::locate(options.bank));
-  const Rewriting steps(route.passes, inherited_tuning(source.recipe.schedule, threads), options);
+  const Rewriting steps(passes, inherited_tuning(inherited, threads), inherited, options);
   const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
   report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
                              ? steps.timed(guard, budget, progress)
@@ -243,13 +275,12 @@ Optimized run_pipeline(OpenedSource source, const Options& options, const Route&
 Model run_conversion(OpenedSource source, const Options& options, Progress& progress) {
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
-  if (source.is_offline()) {
-    // Its passes have run already, and any that was undone must stay so.
-    program = convert_unchecked(std::move(source.recipe), {}, options, bank, progress);
-  } else if (options.test_data.empty()) {
-    program = convert_unchecked(std::move(source.recipe), all_passes(), options, bank, progress);
+  if (options.test_data.empty() && !options.max_error) {
+    program = convert_unchecked(std::move(source.recipe), passes_for(source, all_passes()), options,
+                                bank, progress);
   } else {
-    program = convert_checked(std::move(source.recipe.graph), options, bank, progress);
+    program =
+        convert_checked(std::move(source.recipe), source.is_offline(), options, bank, progress);
   }
   progress.finish();
   return ModelAccess::make(std::move(program), source.info.files);

@@ -19,6 +19,15 @@ Tone tone_of(const StepReport& step) {
 
 std::string gain(const Timing& timing) { return cat("{:.2f}x", timing.speedup()); }
 
+std::string verdict(const Timing& overall) {
+  // A difference this large would have been significant on a quiet machine.
+  constexpr double kLarge = 1.1;
+  if (is_faster(overall)) return cat("runs {} faster", gain(overall));
+  const bool is_large = overall.speedup() > kLarge || overall.speedup() < 1 / kLarge;
+  return is_large && !overall.significant ? "gave times too noisy to tell a gain"
+                                          : "gained nothing beyond noise";
+}
+
 std::string error_text(double error) { return error == 0 ? "0" : cat("{:.1e}", error); }
 
 std::string accuracy_line(const Accuracy& accuracy) {
@@ -38,10 +47,8 @@ std::string title_of(const ModelInfo& info) {
 
 std::string headline(const Report& report) {
   const Timing& overall = report.overall;
-  const std::string verdict = is_faster(overall) ? cat("runs {} faster", gain(overall))
-                                                 : std::string("gained nothing beyond noise");
-  return cat("{} {}: {} -> {}", title_of(report.source), verdict, milliseconds(overall.before_ms),
-             milliseconds(overall.after_ms));
+  return cat("{} {}: {} -> {}", title_of(report.source), verdict(overall),
+             milliseconds(overall.before_ms), milliseconds(overall.after_ms));
 }
 
 std::string byline(const Report& report) {

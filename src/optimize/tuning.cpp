@@ -81,11 +81,15 @@ int recall(Recipe& recipe, int threads, Bank& bank, Progress& progress) {
   Recalled recalled = recall_schedule(recipe.graph, recipe.schedule, threads, bank);
   warn_of(bank, progress);
   const int hits = recalled.subgraph_hits + recalled.operator_hits;
-  if (hits == 0) return 0;
+  const std::string where = "this model at " + count_of(threads, "thread");
+  if (hits == 0) {
+    progress.tell("the bank has nothing for " + where);
+    return 0;
+  }
   recipe.schedule = std::move(recalled.schedule);
-  progress.tell(cat("the bank has results for {} and {} of this model",
+  progress.tell(cat("the bank has results for {} and {} of {}",
                     count_of(recalled.subgraph_hits, "subgraph"),
-                    count_of(recalled.operator_hits, "operator")));
+                    count_of(recalled.operator_hits, "operator"), where));
   return hits;
 }
 

@@ -53,7 +53,8 @@ std::optional<Workspace::Job> read_job(const std::string& folder) {
   std::ifstream file(folder + "/job.txt");
   Workspace::Job job;
   file >> job.budget >> job.spent;
-  std::getline(file.ignore(), job.model);
+  std::getline(file.ignore(), job.settings);
+  std::getline(file, job.model);
   return file && job.budget >= 0 && job.spent >= 0 ? std::optional(job) : std::nullopt;
 }
 
@@ -124,12 +125,13 @@ bool Workspace::try_lock() {
 
 void Workspace::save() const {
   AtomicFile file(folder_ + "/job.txt");
-  file.write(cat("{}\n{}\n{}\n", job_.budget, job_.spent, job_.model));
+  file.write(cat("{}\n{}\n{}\n{}\n", job_.budget, job_.spent, job_.settings, job_.model));
   file.commit();
 }
 
 std::unique_ptr<Workspace> Workspace::start(const std::string& root, const ModelInfo& model,
-                                            Stages stages, double budget, Progress& progress) {
+                                            Stages stages, const std::string& settings,
+                                            double budget, Progress& progress) {
   const std::string prefix = prefix_of(digest_of(model), static_cast<size_t>(stages));
   std::unique_ptr<Workspace> workspace;
   try {
@@ -149,7 +151,7 @@ std::unique_ptr<Workspace> Workspace::start(const std::string& root, const Model
 
     std::error_code ignored;
     fs::remove_all(workspace->checkpoints(), ignored);
-    workspace->job_ = {.budget = budget, .model = title_of(model)};
+    workspace->job_ = {.budget = budget, .model = title_of(model), .settings = settings};
     workspace->save();
     return workspace;
   } catch (const Error& error) {
@@ -160,13 +162,19 @@ std::unique_ptr<Workspace> Workspace::start(const std::string& root, const Model
 }
 
 std::unique_ptr<Workspace> Workspace::resume(const std::string& root, const ModelInfo& model,
-                                             Stages stages) {
+                                             Stages stages, const std::string& settings) {
   const std::string digest = digest_of(model);
   const std::vector<std::string> names = list_jobs(root);
   bool is_running = false;
+  std::set<std::string> other_settings;
   for (const std::string& name : names) {
     if (!name.starts_with(prefix_of(digest, static_cast<size_t>(stages)))) continue;
-    std::unique_ptr<Workspace> workspace(new Workspace(cat("{}/{}", root, name)));
+    const std::string folder = cat("{}/{}", root, name);
+    if (const std::optional<Job> job = read_job(folder); job && job->settings != settings) {
+      other_settings.insert(job->settings);
+      continue;
+    }
+    std::unique_ptr<Workspace> workspace(new Workspace(folder));
     if (!workspace->try_lock()) {
       is_running = true;
     } else if (const std::optional<Job> job = read_job(workspace->folder_)) {
@@ -176,6 +184,12 @@ std::unique_ptr<Workspace> Workspace::resume(const std::string& root, const Mode
   }
   if (is_running) {
     fail("the job of {} in {} is still running; wait for it, or stop it", title_of(model), root);
+  }
+  if (!other_settings.empty()) {
+    fail(
+        "the interrupted job of {} in {} had other settings; repeat its command, or start afresh "
+        "without --resume (--reload)\n  then: {}\n  now:  {}",
+        title_of(model), root, join(other_settings, "\n  or:   "), settings);
   }
   refuse_to_resume(root, names, digest, title_of(model));
 }
@@ -206,6 +220,7 @@ void Workspace::finish() {
   const std::string prefix = folder_.substr(0, folder_.rfind('-') + 1);
   for (const fs::path& path : list_folder(fs::path(folder_).parent_path())) {
     if (path == folder_ || !path.string().starts_with(prefix)) continue;
+    if (read_job(path).value_or(job_).settings != job_.settings) continue;
     try {
       if (Workspace other(path); other.try_lock()) other.remove();
     } catch (const Error&) {

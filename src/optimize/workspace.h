@@ -1,7 +1,7 @@
 // What an interrupted job leaves for the one that resumes it. Each job has a folder of its own:
 //
 //   burnish_workspace/<digest of the model>-<kind of job>-<n>/
-//     job.txt         the budget, the seconds spent and the model's name
+//     job.txt         the budget, the seconds spent, the model's name and the settings
 //     lock            held while the job runs
 //     checkpoints/    a bank, which the tuners write after every heat
 //
@@ -21,12 +21,15 @@ namespace burnish {
 class Workspace {
  public:
   // Leaves the state of every other job alone. Gives null after a warning if `root` cannot be
-  // written.
+  // written. `settings` is one line, for people, that differs between jobs which cannot stand in
+  // for each other.
   static std::unique_ptr<Workspace> start(const std::string& root, const ModelInfo& model,
-                                          Stages stages, double budget, Progress& progress);
-  // Takes the last interrupted job of this model and kind. Throws, saying what is there instead.
+                                          Stages stages, const std::string& settings, double budget,
+                                          Progress& progress);
+  // Takes the last interrupted job of this model, kind and settings. Throws, saying what is there
+  // instead.
   static std::unique_ptr<Workspace> resume(const std::string& root, const ModelInfo& model,
-                                           Stages stages);
+                                           Stages stages, const std::string& settings);
 
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -47,6 +50,7 @@ class Workspace {
     double budget = 0;
     double spent = 0;
     std::string model;
+    std::string settings;
   };
 
  private:

@@ -35,11 +35,12 @@ TuningResult Stint::finish() && {
   result_.noise = meter_.noise();
   if (job_.rigged_seconds) result_.noise.cpu_share = 1;
   if (result_.noise.warning().empty()) return std::move(result_);
-  // What won on a busy machine did win, but what lost deserves another chance in a larger job.
+  // What won on a busy machine did win, but what lost deserves another chance in the next job.
   for (Finding& finding : result_.findings) {
     for (BankEntry* entry : {&finding.if_held, &finding.if_rejected}) {
       entry->tried.clear();
       entry->exhausted = false;
+      entry->effort = std::min(entry->effort, effort() / 2);
     }
   }
   return std::move(result_);

@@ -209,6 +209,18 @@ TEST(Report, EscapesNamesAndSurvivesInfiniteErrors) {
   EXPECT_THAT(report.to_html(), AllOf(HasSubstr("&#60;b&#62;"), Not(HasSubstr("<b>"))));
 }
 
+TEST(Report, TellsNoGainFromNoVerdict) {
+  const auto text = [](double after_ms, bool significant) {
+    Report report;
+    report.overall = {1, after_ms, significant};
+    return report.to_text();
+  };
+  EXPECT_THAT(text(0.5, true), HasSubstr("runs 2.00x faster"));
+  EXPECT_THAT(text(0.5, false), HasSubstr("too noisy to tell"));
+  EXPECT_THAT(text(3, false), HasSubstr("too noisy to tell"));
+  EXPECT_THAT(text(1.02, false), HasSubstr("gained nothing"));
+}
+
 TEST(Options, ReadsEverySpelling) {
   EXPECT_EQ(parse_level("NO_LOSS"), Level::kLossless);
   EXPECT_EQ(parse_level("O1"), Level::kFp16);

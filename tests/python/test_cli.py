@@ -148,6 +148,30 @@ def test_a_step_beyond_the_error_budget_is_undone():
     assert "BatchNormalization" in burnish("inspect", "net.burnish").stdout
 
 
+def test_convert_keeps_to_an_error_budget_without_data():
+    stderr = burnish("convert", "net.onnx", "--max-error=0").stderr
+    assert "undid fold_batch_norm" in stderr
+    assert "assumed batch=1" in stderr
+    assert "BatchNormalization" in burnish("inspect", "net.burnish").stdout
+    again = burnish("convert", "net.burnish", "--max-error=1", "-o", "again.burnish")
+    assert "phase: baseline" in again.stderr
+    assert "BatchNormalization" in burnish("inspect", "again.burnish").stdout
+
+
+@pytest.mark.parametrize("verb", ["optimize", "tune --job_type=2"])
+def test_what_an_offline_source_left_out_stays_out(net, verb):
+    burnish("convert", "net.onnx", "--disable-pass=fold_batch_norm,fuse_epilogues")
+    for source, target in [("net", "once"), ("once", "twice")]:
+        paths = [f"{source}.burnish", f"-o{target}.burnish", "--report=r.json"]
+        burnish(*verb.split(), *paths, "--budget=0")
+        found = steps(json.loads(Path("r.json").read_text()))
+        assert found["fuse_epilogues"]["why"] == "disabled in the offline source"
+        if source == "net":  # The first job may revert it as slower.
+            assert found["fuse_blocks"]["status"] != "skipped"
+    assert "BatchNormalization" in burnish("inspect", "twice.burnish").stdout
+    assert_runs_like(net, "twice.burnish", batch=2)
+
+
 def test_steps_can_be_disabled(net):
     flags = ["--disable-pass", "fold_batch_norm,fuse_epilogues", "--layout", "plain"]
     report = optimize(*flags, "net.onnx", "--budget=0")
@@ -196,6 +220,34 @@ def test_run_matches_files_to_inputs(inputs):
     a.tofile("first.bin")
     burnish("run", "sub.onnx", "--output=out", *(f"--input={item}" for item in inputs))
     np.testing.assert_array_equal(np.load("out/d.npy"), a - b, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        ("--input_shape=x:2,4", 0, "float32[2,4]"),
+        ("--tensor-info=x:float(4*2)", 0, "float32[4,2]"),
+        ("--input_shape=x:-1,2", 0, "float32[4,2]"),
+        ("--input_shape=x:1~9,4", 0, "float32[2,4]"),
+        ("--input_shape=x:-1,-1 --dynamic_dims=1,4;4,2;4,4", 0, "float32[4,2]"),
+        ("--input_shape=x:-1,-1 --dynamic_dims=2,4;4,2", 1, "could be [2,4] or [4,2]"),
+        ("--input_shape=x:3,4", 1, "cannot fill [3,4]"),
+        ("--input_shape=x:3~9,4", 1, "cannot fill [3,4] to [9,4]"),
+        ("--input_shape=x:1~4,2~8", 1, "cannot tell"),
+        ("--loop=1", 1, "cannot tell"),
+    ],
+)
+def test_a_raw_file_takes_the_stated_shape_and_no_guess(make_case, flags, status, words):
+    make_case("rows (float[n,m] x) => (float[n,m] y) { y = Softmax(x) }")
+    noise(8).tofile("x.bin")
+    result = burnish("run", "rows.onnx", "--input=x.bin", *flags.split(), status=status)
+    assert words in result.stdout + result.stderr
+
+
+def test_run_names_the_flag_for_the_sizes_that_it_assumed():
+    flag = re.search(r"assumed n=1.* (--input_shape=\S+)", burnish("run", "sub.onnx").stderr)[1]
+    assert flag == "--input_shape='a:1,3;b:1,3'"
+    assert "assumed" not in burnish("run", "sub.onnx", flag.replace("'", "")).stderr
 
 
 def test_run_writes_each_format_and_its_statistics():
@@ -336,6 +388,14 @@ def test_default_paths_replace_nothing_that_is_read():
 
 
 @pytest.mark.parametrize(
+    "line", ["optimize -o y.txt", "convert -o y.txt", "run --outfmt=TXT --output=."]
+)
+def test_no_output_replaces_the_file_of_shapes(line):
+    Path("y.txt").write_text("x:float(2*3*16*16)")
+    assert "replace the file of shapes" in refused(*line.split(), "net.onnx", "--tensor-info=y.txt")
+
+
+@pytest.mark.parametrize(
     ("line", "hint"),
     [
         ("", "optimize"),
@@ -349,6 +409,10 @@ def test_default_paths_replace_nothing_that_is_read():
         ("optimize net.onnx --threads many", "threads"),
         ("optimize net.onnx --disable-pass fold", "fold_constants"),
         ("optimize net.onnx --report r.pdf", ".json"),
+        ("run sub.onnx --input a.npy b.npy", "commas"),
+        ("run --input a.npy b.npy", "commas"),
+        ("run --model sub.onnx --input a.bin b.bin", "commas"),
+        ("run sub.onnx --input a.npy --lop=2", "--lop"),
         ("run net.onnx --loop 0", "--loop"),
         ("run net.onnx --outfmt csv", "NPY"),
     ],
@@ -360,6 +424,27 @@ def test_usage_errors_give_status_2(line, hint):
 @pytest.mark.parametrize("flag", ["--level=O1", "--level=int8", "--device=gpu", "--device=edge"])
 def test_what_is_not_built_says_so(flag):
     assert "not supported yet" in refused("optimize", "net.onnx", flag)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "profile net.onnx",
+        "serve --help",
+        "task list",
+        "model list",
+        "optimize net.onnx --calib_data data",
+        "optimize net.onnx --metric=top1",
+        "optimize net.onnx --max-drop=1",
+        "convert net.onnx --signature=serving_default",
+        "convert net.onnx --tags=serve",
+        "convert net.onnx --weights=net.caffemodel",
+        "run net.onnx --python=python3",
+        "inspect --trust-code net.onnx",
+    ],
+)
+def test_planned_commands_and_flags_are_not_usage_errors(line):
+    assert "not supported yet" in refused(*line.split())
 
 
 def test_version_and_help():

@@ -201,17 +201,28 @@ def test_the_workflow_of_aoe_and_atc(net, bank):
 
 
 def test_the_bank_serves_later_jobs_and_retrained_weights(net):
-    cold = step(optimize("--budget=1"))["bank"]
+    report = optimize("--budget=1")
+    cold = step(report)["bank"]
     assert cold["added"] > 0
     retrain("net.onnx", "net.onnx")
-    for budget in ("--budget=1", "--budget=0"):
-        warm = step(optimize(budget))
+    # What was timed on a busy machine counts as half the effort.
+    effort = 0.5 if "too busy" in report["diagnosis"]["message"] else 1
+    for budget in (effort, 0):
+        warm = step(optimize(f"--budget={budget}"))
         assert warm["bank"] == {"added": 0, "updated": 0, "hits": cold["added"]}
         assert "candidate" not in warm["why"]
         assert_right(net)
     assert "the bank has results" in run("convert", "net.onnx").stderr
     assert burnish.inspect("net.burnish").to_dict()["tuned_for"]
     assert_right(net, batch=1)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_convert_says_when_the_bank_is_for_other_threads():
+    optimize("--budget=0.5", "--threads=1")
+    convert = ["convert", "net.onnx"]
+    assert re.search(r"has results for .* at 1 thread\n", run(*convert, "--threads=1").stderr)
+    assert "has nothing for this model at 2 threads" in run(*convert, "--threads=2").stderr
 
 
 def test_banks_are_merged_and_pruned(bank):
@@ -316,6 +327,25 @@ def test_a_workspace_belongs_to_one_model(net):
         assert "still running" in run("optimize", "moved.onnx", "--resume", status=1).stderr
     run("optimize", "moved.onnx", "--resume")
     assert_right(net, "moved.burnish")
+    assert not WORKSPACE.exists()
+
+
+def test_a_job_resumes_only_with_its_own_settings(net):
+    np.savez("three.npz", **net.sample(batch=3))
+    line = ["optimize", "net.onnx", "--threads=1", "--input_shape=x:2,8,48,48"]
+    interrupt(*line, "--budget=0.2")
+    others = [
+        "--outputs=b",
+        "--inputs=a",
+        "--layout=plain",
+        "--max-error=1",
+        "--test-data=three.npz",
+    ]
+    for other in [line[:-1], *([*line, flag] for flag in others)]:
+        stderr = run(*other, "--reload", status=1).stderr
+        assert "then: --threads=1; stated shapes x[2,8,48,48]\n" in stderr
+    run(*line[:-1], "--budget=0.1")
+    run(*line, "--reload")
     assert not WORKSPACE.exists()
 
 

@@ -267,7 +267,6 @@ TEST_F(BankedTuner, WhatLostOnABusyMachineStaysOpen) {
   EXPECT_NE(rig.tune(tune_operators).noise.warning(), "");
   rig.job.checkpoints = nullptr;
   rig.job.rigged_seconds = rigged_seconds;
-  rig.job.effort = 2 * rig.job.seconds;
   rig.tune(tune_operators);
   EXPECT_EQ(traits(rig), "rows split");
 }
