@@ -119,8 +119,8 @@ struct Optimized {
 // first waits for any other job that is tuning on the same cores.
 BURNISH_API Optimized optimize(const Source& source, const Options& options = {});
 
-// Applies the passes and what the bank knows, and times nothing. Given test data, it undoes a step
-// that changes the answers; without, it runs nothing. An offline source keeps its graph and tuning.
+// Applies the passes and what the bank knows, and times nothing. Given test data or max_error, it
+// undoes a step that changes the answers. An offline source keeps its graph and tuning.
 BURNISH_API Model convert(const Source& source, const Options& options = {});
 
 // Describes a model, even one that Burnish cannot run.

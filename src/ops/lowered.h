@@ -13,8 +13,8 @@
 //       activation(x w + bias + residual). x is [..., K] and w is [K, N], or [N, K] if transposed.
 //   cpu.Affine(scale, shift, x...) {activation}
 //       activation(x * scale + shift), for x joined along its last axis, and constants along it.
-//   cpu.MaxPool(x), cpu.AveragePool(x) {the standard attributes}
-//       Pooling of a channels-last x.
+//   cpu.MaxPool, .AveragePool, .GroupNormalization, .InstanceNormalization, .GridSample, .RoiAlign
+//       The standard operator, with its first input and its output channels-last.
 //   cpu.Attention(q, k, v, mask?) {scale, q_perm, k_perm, v_perm, q_heads?, ...}
 //       ScaledAttention of Transpose(q, q_perm) and so on, all of rank 4. The result is stored as
 //       [batch, position, head, feature], which is how the next layer wants it. An operand
