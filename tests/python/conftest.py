@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,9 @@ import onnxruntime
 import pytest
 
 import burnish
+
+# A shell starts background jobs with SIGINT ignored, which would hang the tests of Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 CONVNET = """
 convnet (float[batch,3,16,16] image) => (float[batch,10] logits) {
