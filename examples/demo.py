@@ -18,7 +18,7 @@ import burnish
 import generated_model
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-TUNING_SECONDS = 15
+TUNING_SECONDS = 25
 MATCHES = 3
 BAR_WIDTH = 20
 
