@@ -33,4 +33,10 @@ Shape ConvSite::output(const Shape& input) const {
   return shape;
 }
 
+int64_t image_positions(const Type& type) {
+  if (!type.shape) return kWhole;
+  const Dim area = product({type.shape->begin() + 1, type.shape->end() - 1});
+  return area.is_constant() ? area.value() : kWhole;
+}
+
 }  // namespace burnish

@@ -33,4 +33,7 @@ struct ConvSite {
   const float* weights = nullptr;
 };
 
+// Of one channels-last image. Sizes that are open are taken to be large.
+int64_t image_positions(const Type& type);
+
 }  // namespace burnish

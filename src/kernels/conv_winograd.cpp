@@ -67,13 +67,14 @@ class WinogradConv : public Kernel {
       return Fit::kNo;
     }
     // With few channels the transforms outweigh the products; with few positions, the weights do.
-    const bool pays = std::min(conv->group_in, conv->group_out) >= 24 && positions(site) >= 36;
+    const bool pays =
+        std::min(conv->group_in, conv->group_out) >= 24 && image_positions(site.output(0)) >= 36;
     return pays ? Fit::kGood : Fit::kPossible;
   }
 
   static std::vector<Knob> packings(const Site& site) {
     return {Panels::knob(site.isa, ConvSite::of(site)->group_out),
-            {"outputs", {2, 4}, positions(site) < 144 ? 2 : 4}};
+            {"outputs", {2, 4}, image_positions(site.output(0)) < 144 ? 2 : 4}};
   }
 
   WinogradConv(const Site& site, const Params& packing)
@@ -120,13 +121,6 @@ class WinogradConv : public Kernel {
   }
 
  private:
-  // Sizes that are open are taken to be large.
-  static int64_t positions(const Site& site) {
-    const std::optional<Dims>& shape = site.output(0).shape;
-    const Dim area = shape ? (*shape)[1] * (*shape)[2] : Dim::unknown();
-    return area.is_constant() ? area.value() : kWhole;
-  }
-
   // Each thread takes its own tiles through all three stages, which keeps them in its cache.
   Step plan_blocked(const Tiling& tiling, const Gemm& gemm, int threads, int64_t block) const {
     const int64_t blocks = std::min(tiling.count, round_up(ceil_div(tiling.count, block), threads));

@@ -1,6 +1,7 @@
 #include "kernels/depthwise.h"
 
 #include "base/memory.h"
+#include "kernels/taps.h"
 
 namespace burnish {
 
@@ -37,10 +38,7 @@ Range DepthwiseRows::reach(Range rows) const {
 }
 
 Range DepthwiseRows::taps_inside(int64_t row) const {
-  const int64_t first = row * y_.stride - y_.pad_begin;
-  const int64_t begin = std::min(y_.kernel, ceil_div(std::max<int64_t>(0, -first), y_.dilation));
-  const int64_t end = ceil_div(std::max<int64_t>(0, y_.input - first), y_.dilation);
-  return {begin, std::clamp(end, begin, y_.kernel)};
+  return taps_within(y_, row * y_.stride - y_.pad_begin, {0, y_.input});
 }
 
 void DepthwiseRows::run(const float* const* inputs, Range taps, int64_t input_stride,

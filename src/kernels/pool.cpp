@@ -7,6 +7,7 @@
 
 #include "kernels/plain_kernel.h"
 #include "kernels/tactics.h"
+#include "kernels/taps.h"
 #include "ops/window.h"
 
 namespace burnish {
@@ -14,14 +15,6 @@ namespace {
 
 // Depth, height and width. A window with fewer axes gets leading ones of size one.
 constexpr size_t kAxes = 3;
-
-// The taps of a window starting at `origin` that fall in `bounds`.
-Range taps_within(const WindowAxis& axis, int64_t origin, Range bounds) {
-  const auto first_from = [&](int64_t position) {
-    return std::min(ceil_div(std::max<int64_t>(position - origin, 0), axis.dilation), axis.kernel);
-  };
-  return {first_from(bounds.begin), first_from(bounds.end)};
-}
 
 // `stride` is the input's along this axis.
 std::vector<Taps> tabulate(const WindowAxis& axis, int64_t stride, bool count_padding) {

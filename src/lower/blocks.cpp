@@ -15,12 +15,6 @@ namespace {
 constexpr size_t kResidual = 3;
 constexpr size_t kGate = 4;
 
-// Of one image. Sizes that are open are taken to be large.
-int64_t positions(const Type& type) {
-  const Dim area = product({type.shape->begin() + 1, type.shape->end() - 1});
-  return area.is_constant() ? area.value() : kWhole;
-}
-
 class BlockFuser {
  public:
   BlockFuser(Graph& graph, Decider& decider) : graph_(graph), decider_(decider), links_(graph) {}
@@ -38,7 +32,7 @@ class BlockFuser {
     if (!before && !after) return;
 
     // A small image has too few rows to share out, and fits the cache anyway.
-    const bool large = positions(graph_[middle.inputs[0]].type) >= 96 * usable_cores();
+    const bool large = image_positions(graph_[middle.inputs[0]].type) >= 96 * usable_cores();
     std::vector<std::string_view> options = {"none"};
     if (after) options.insert(large ? options.begin() : options.end(), "project");
     if (before) options.insert(options.begin(), "expand");
@@ -62,7 +56,7 @@ class BlockFuser {
         continue;
       // The kernel scales its weights instead, which pays while they are the smaller.
       std::vector<std::string_view> options = {"apart", "fused"};
-      if (positions(whole) > conv_of(&conv)->group_out) std::swap(options[0], options[1]);
+      if (image_positions(whole) > conv_of(&conv)->group_out) std::swap(options[0], options[1]);
       if (decide("gated_conv", {mul, &conv}, options) == "apart") return;
       conv.op = "cpu.GatedConv";
       conv.inputs.resize(kGate + 1, kNoValue);
