@@ -2,7 +2,8 @@
 // are [batch, head, position, feature], and a bias is what is added to the scores.
 #pragma once
 
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
+#include "formats/onnx/operators.h"
 
 namespace burnish::onnx {
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 #include "formats/onnx/families.h"
 #include "formats/onnx/tensors.h"
 #include "ops/axes.h"

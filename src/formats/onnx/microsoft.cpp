@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/error.h"
+#include "formats/expression.h"
 #include "formats/onnx/attention.h"
-#include "formats/onnx/expression.h"
 #include "formats/onnx/families.h"
 #include "ir/elements.h"
 #include "ops/axes.h"

@@ -4,12 +4,11 @@
 #include <limits>
 
 #include "base/error.h"
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 #include "formats/onnx/families.h"
 #include "formats/onnx/tensors.h"
 #include "ir/elements.h"
 #include "ops/axes.h"
-#include "ops/infer.h"
 
 namespace burnish::onnx {
 namespace {
@@ -235,37 +234,6 @@ void PendingNode::become(std::string new_op, std::vector<ValueId> new_inputs,
 void PendingNode::keep_first_output(std::string_view reason) {
   if (needed_outputs > 1) unsupported("{}", reason);
   outputs.resize(1);
-}
-
-Type Emitter::type(ValueId id) const {
-  if (id == kNoValue) fail("a required input is missing");
-  return graph_[id].type;
-}
-
-ValueId Emitter::operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
-  return append_node(graph_, std::move(op), std::move(inputs), std::move(attributes), origins_);
-}
-
-std::vector<ValueId> Emitter::several(std::string op, std::vector<ValueId> inputs, size_t count,
-                                      Attributes attributes) {
-  Node node = {std::move(op), std::move(inputs), {}, std::move(attributes), origins_};
-  while (node.outputs.size() < count) {
-    node.outputs.push_back(graph_.add_value(cat("{}_{}", node.op, graph_.values.size())));
-  }
-  infer_node(graph_, node);
-  return graph_.nodes.emplace_back(std::move(node)).outputs;
-}
-
-ValueId Emitter::tensor(std::string_view role, Tensor value) {
-  return graph_.add_constant(cat("{}.{}", origins_[0].node, role), std::move(value));
-}
-
-ValueId Emitter::ints(std::string_view role, const Ints& values) {
-  return tensor(role, ints_tensor(values));
-}
-
-ValueId Emitter::scalar(std::string_view role, DType dtype, double value) {
-  return tensor(role, scalar_tensor(dtype, value));
 }
 
 bool Operator::has_attribute(std::string_view attribute) const {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/expression.h"
 #include "ir/graph.h"
 
 namespace burnish::onnx {
@@ -38,37 +39,6 @@ struct PendingNode : Node {
   void become(std::string new_op, std::vector<ValueId> new_inputs, Attributes new_attributes = {});
   // Throws UnsupportedError with `reason` if any output but the first is needed.
   void keep_first_output(std::string_view reason);
-};
-
-class Expr;
-
-// Adds what an upgrade needs in front of its node.
-class Emitter {
- public:
-  Emitter(Graph& graph, const Node& node)
-      : graph_(graph), inputs_(node.inputs), origins_(node.origins) {}
-
-  // The node's inputs as the model gave them, for formulas: see expression.h. The first fails if
-  // the input is left out.
-  Expr input(size_t index);
-  Expr optional_input(size_t index);
-
-  // A copy, as adding values moves the graph's.
-  Type type(ValueId id) const;
-  const Tensor* constant(ValueId id) const { return graph_.constant(id); }
-
-  ValueId operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
-  // For a node with `count` outputs.
-  std::vector<ValueId> several(std::string op, std::vector<ValueId> inputs, size_t count,
-                               Attributes attributes = {});
-  ValueId tensor(std::string_view role, Tensor value);
-  ValueId ints(std::string_view role, const Ints& values);
-  ValueId scalar(std::string_view role, DType dtype, double value);
-
- private:
-  Graph& graph_;
-  std::vector<ValueId> inputs_;
-  std::vector<Origin> origins_;
 };
 
 // Both steps throw UnsupportedError with a few words on what they cannot take, the same for every

@@ -1,6 +1,6 @@
 // Quantized operators. In the graph, a quantized layer is a float one between DequantizeLinear and
 // QuantizeLinear.
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 #include "formats/onnx/families.h"
 #include "formats/onnx/tensors.h"
 

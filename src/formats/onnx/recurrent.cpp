@@ -1,7 +1,7 @@
 // LSTM, GRU and RNN, which the graph takes with the steps first.
 #include "ops/recurrent.h"
 
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 #include "formats/onnx/families.h"
 #include "ops/rules.h"
 

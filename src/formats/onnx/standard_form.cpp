@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
+#include "formats/onnx/operators.h"
 #include "ops/axes.h"
 
 namespace burnish::onnx {

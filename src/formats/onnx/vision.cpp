@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 #include "formats/onnx/families.h"
 #include "ir/elements.h"
 #include "ops/axes.h"

@@ -1,9 +1,7 @@
 // Spells a composite operator as a formula over simpler ones:
 //
-//   void expand_softsign(PendingNode& node, Emitter& emit) {
-//     const Expr x = emit.input(0);
-//     node.results = {x / (x("Abs") + 1)};
-//   }
+//   const Expr x = emit.input(0);
+//   const Expr softsign = x / (x("Abs") + 1);
 //
 // Each step appends a node and runs its shape rule, so a formula checks its operands as it goes.
 // Sizes are computed in the graph, where they may be open; the passes fold those that are not.
@@ -11,15 +9,46 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
-#include "formats/onnx/operators.h"
+#include "ir/graph.h"
 
-namespace burnish::onnx {
+namespace burnish {
 
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
+
+class Expr;
+
+// Appends the nodes that stand for one node of a model, whose origins they take.
+class Emitter {
+ public:
+  Emitter(Graph& graph, const Node& node)
+      : graph_(graph), inputs_(node.inputs), origins_(node.origins) {}
+
+  // The node's inputs as the model gave them. The first fails if the input is left out.
+  Expr input(size_t index);
+  Expr optional_input(size_t index);
+
+  // A copy, as adding values moves the graph's.
+  Type type(ValueId id) const;
+  const Tensor* constant(ValueId id) const { return graph_.constant(id); }
+
+  ValueId operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
+  // For a node with `count` outputs.
+  std::vector<ValueId> several(std::string op, std::vector<ValueId> inputs, size_t count,
+                               Attributes attributes = {});
+  ValueId tensor(std::string_view role, Tensor value);
+  ValueId ints(std::string_view role, const Ints& values);
+  ValueId scalar(std::string_view role, DType dtype, double value);
+
+ private:
+  Graph& graph_;
+  std::vector<ValueId> inputs_;
+  std::vector<Origin> origins_;
+};
 
 // A value of the graph under construction, or an optional input that was left out.
 class Expr {
@@ -29,6 +58,9 @@ class Expr {
   operator ValueId() const { return id_; }  // NOLINT(google-explicit-constructor)
   bool is_given() const { return id_ != kNoValue; }
 
+  Type type() const { return emit_->type(id_); }
+  // Null unless this is a constant. Adding values moves it.
+  const Tensor* constant() const { return emit_->constant(id_); }
   DType dtype() const;
   // These throw UnsupportedError if the rank is unknown.
   Dims dims() const;
@@ -106,4 +138,4 @@ Expr swish(const Expr& x, float alpha);
 // x over its root mean square, taken over `axis` and all that follow it, times `gain`.
 Expr rms_norm(const Expr& x, const Expr& gain, int64_t axis, float epsilon);
 
-}  // namespace burnish::onnx
+}  // namespace burnish

@@ -1,11 +1,13 @@
-#include "formats/onnx/expression.h"
+#include "formats/expression.h"
 
 #include <utility>
 
 #include "base/error.h"
+#include "ir/elements.h"
 #include "ops/axes.h"
+#include "ops/infer.h"
 
-namespace burnish::onnx {
+namespace burnish {
 
 Expr Emitter::input(size_t index) {
   const Expr value = optional_input(index);
@@ -15,6 +17,37 @@ Expr Emitter::input(size_t index) {
 
 Expr Emitter::optional_input(size_t index) {
   return {*this, index < inputs_.size() ? inputs_[index] : kNoValue};
+}
+
+Type Emitter::type(ValueId id) const {
+  if (id == kNoValue) fail("a required input is missing");
+  return graph_[id].type;
+}
+
+ValueId Emitter::operator()(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
+  return append_node(graph_, std::move(op), std::move(inputs), std::move(attributes), origins_);
+}
+
+std::vector<ValueId> Emitter::several(std::string op, std::vector<ValueId> inputs, size_t count,
+                                      Attributes attributes) {
+  Node node = {std::move(op), std::move(inputs), {}, std::move(attributes), origins_};
+  while (node.outputs.size() < count) {
+    node.outputs.push_back(graph_.add_value(cat("{}_{}", node.op, graph_.values.size())));
+  }
+  infer_node(graph_, node);
+  return graph_.nodes.emplace_back(std::move(node)).outputs;
+}
+
+ValueId Emitter::tensor(std::string_view role, Tensor value) {
+  return graph_.add_constant(cat("{}.{}", origins_[0].node, role), std::move(value));
+}
+
+ValueId Emitter::ints(std::string_view role, const Ints& values) {
+  return tensor(role, ints_tensor(values));
+}
+
+ValueId Emitter::scalar(std::string_view role, DType dtype, double value) {
+  return tensor(role, scalar_tensor(dtype, value));
 }
 
 DType Expr::dtype() const { return emit_->type(id_).dtype; }
@@ -131,4 +164,4 @@ Expr rms_norm(const Expr& x, const Expr& gain, int64_t axis, float epsilon) {
   return (wide / root).cast(gain.dtype()) * gain;
 }
 
-}  // namespace burnish::onnx
+}  // namespace burnish
