@@ -109,6 +109,38 @@ void evaluate_dequantize(const Evaluation& run) {
   store(x, run.outputs[0]);
 }
 
+void infer_round_to_bytes(const Inference& in) {
+  if (in[0].dtype != DType::kFloat32) fail("input 0 is {}, expected float32", in[0]);
+  if (in[0].shape) normalize_axis(in.attributes().get<int64_t>("axis", -1), in[0].rank());
+  in.outputs[0] = {DType::kFloat32, in[0].shape};
+}
+
+// In float32 throughout, since ties depend on how each step is rounded.
+void evaluate_round_to_bytes(const Evaluation& run) {
+  constexpr float kTop = UINT8_MAX;
+  if (run[0].size() == 0) return;
+  const int axis = normalize_axis(run.attributes().get<int64_t>("axis", -1), run[0].rank());
+  const AxisSplit split = split_at(run[0].shape(), axis);
+  const std::span<const float> x = run[0].values<float>();
+  const std::span<float> y = run.outputs[0].values<float>();
+  for (int64_t lane = 0; lane < split.outer * split.inner; ++lane) {
+    const int64_t begin = lane_start(split, lane);
+    const int64_t end = begin + split.size * split.inner;
+    float low = 0;
+    float high = 0;
+    for (int64_t i = begin; i < end; i += split.inner) {
+      low = std::min(low, x[i]);
+      high = std::max(high, x[i]);
+    }
+    const float step = (high - low) / kTop;
+    const float scale = step == 0 ? 1 : step;
+    const float zero = std::nearbyint(-low / scale);
+    for (int64_t i = begin; i < end; i += split.inner) {
+      y[i] = (std::clamp(std::nearbyint(x[i] / scale) + zero, 0.0F, kTop) - zero) * scale;
+    }
+  }
+}
+
 // ConvInteger and MatMulInteger are Conv and MatMul of their operands less the zero points.
 // Doubles hold those sums exactly.
 Node float_product(const Node& node) {
@@ -185,6 +217,7 @@ constexpr Op integer_product(std::string_view name) {
 constexpr Op kOps[] = {
     {"QuantizeLinear", {2, 3}, {}, OpKind::kOther, 0, infer_quantize, evaluate_quantize},
     {"DequantizeLinear", {2, 3}, {}, OpKind::kOther, 0, infer_dequantize, evaluate_dequantize},
+    {"RoundToBytes", {}, {}, OpKind::kOther, 0, infer_round_to_bytes, evaluate_round_to_bytes},
     integer_product("ConvInteger"),
     integer_product("MatMulInteger"),
 };

@@ -1,4 +1,10 @@
 // How the scales of a QuantizeLinear or DequantizeLinear are spread over its tensor.
+//
+// One operator of our own quantizes without calibration. RoundToBytes(x) {axis=-1} takes and gives
+// float32, and rounds each vector along `axis` to 256 levels that span it and hold zero:
+//
+//   low = min(0, min x)    high = max(0, max x)    scale = (high - low) / 255, or 1 if that is 0
+//   zero = round(-low / scale)    y = (clamp(round(x / scale) + zero, 0, 255) - zero) * scale
 #pragma once
 
 #include <cstdint>

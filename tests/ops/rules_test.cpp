@@ -275,6 +275,11 @@ TEST(Evaluation, HandlesTheEdges) {
       {"a = Cast(<0,0>) {to=9}; y = ReduceMax(a)", "[0]"},
       {"y = MatMul(<>, <>)", "[0]"},
       {"const a: float32[2] = [1e30,-1e30]; y = Softmax(a)", "[1,0]"},
+      // Steps of 2 from -100, of 1 from 0, and a row of zeros.
+      {"const a: float32[3,3] = [-100.0,3.2,410.0,0.4,2.5,255.0,0.0,0.0,0.0]; y = RoundToBytes(a)",
+       "[-100,4,410,0,2,255,0,0,0]"},
+      {"const a: float32[2,2] = [255.0,-510.0,7.4,-7.4]; y = RoundToBytes(a) {axis=0}",
+       "[255,-510,7,-8]"},
       // The last window reaches past the padding, and that part does not count.
       {"const a: float32[1,1,4] = [3.0,3.0,6.0,6.0]; y = AveragePool(a) "
        "{kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1}",

@@ -30,12 +30,26 @@ Expr spell_attention(const Node& node, Emitter& emit) {
   return weights("MatMul", {emit.input(2)});
 }
 
+Expr spell_round_to_bytes(const Node& node, Emitter& emit) {
+  const Expr x = emit.input(0);
+  const Ints axes = {node.attributes.get<int64_t>("axis", -1)};
+  const Expr low = x.reduce("ReduceMin", axes)("Min", {x.like(0)});
+  const Expr step = (x.reduce("ReduceMax", axes)("Max", {x.like(0)}) - low) / 255;
+  const Expr scale = where(step("Equal", {x.like(0)}), x.like(1), step);
+  const Expr zero = (-low / scale)("Round");
+  return (((x / scale)("Round") + zero)("Clip", {x.like(0), x.like(255)}) - zero) * scale;
+}
+
 struct Spelling {
   std::string_view op;
   Expr (*spell)(const Node&, Emitter&);
 };
 
-constexpr Spelling kSpellings[] = {{"ScaledAttention", spell_attention}, {"Silu", spell_silu}};
+constexpr Spelling kSpellings[] = {
+    {"RoundToBytes", spell_round_to_bytes},
+    {"ScaledAttention", spell_attention},
+    {"Silu", spell_silu},
+};
 
 // Attributes that say nothing that the written graph does not.
 constexpr std::pair<std::string_view, std::string_view> kRedundant[] = {
