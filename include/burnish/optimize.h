@@ -18,31 +18,10 @@
 #include "burnish/model.h"
 #include "burnish/report.h"
 #include "burnish/shapes.h"
+#include "burnish/source.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
-
-// Where a model comes from.
-class Source {
- public:
-  // An ONNX file or an offline model, told apart by their contents.
-  Source(std::string path) : path_(std::move(path)) {}  // NOLINT(google-explicit-constructor)
-  Source(const char* path) : path_(path) {}             // NOLINT(google-explicit-constructor)
-
-  // A serialized ModelProto. The bytes must last for the call that takes the source, and no longer.
-  static Source onnx(std::string_view bytes) {
-    Source source("");
-    source.bytes_ = bytes;
-    return source;
-  }
-
-  const std::string& path() const { return path_; }
-  const std::optional<std::string_view>& bytes() const { return bytes_; }
-
- private:
-  std::string path_;
-  std::optional<std::string_view> bytes_;
-};
 
 // Only kLossless and kCpu are built so far: a job that asks for another throws UnsupportedError.
 enum class Level : uint8_t { kLossless, kFp16, kInt8 };
@@ -82,9 +61,14 @@ struct Options {
 
   Level level = Level::kLossless;
   Device device = Device::kCpu;
-  // Names of tensors or nodes at which to cut an ONNX graph. Empty means the model's own.
+  // Names of tensors or nodes at which to cut the graph. Empty means the model's own.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  // The path of the .caffemodel that goes with a Caffe prototxt.
+  std::string weights;
+  // Which part of a SavedModel to take. Empty means the usual one.
+  std::string signature;
+  std::vector<std::string> tags;
   // Generated when empty. Shapes may differ between samples.
   std::vector<Sample> test_data;
   // The shapes to tune for. Data is generated for those that test_data lacks. Empty means the
@@ -123,7 +107,8 @@ BURNISH_API Optimized optimize(const Source& source, const Options& options = {}
 // undoes a step that changes the answers. An offline source keeps its graph and tuning.
 BURNISH_API Model convert(const Source& source, const Options& options = {});
 
-// Describes a model, even one that Burnish cannot run.
-BURNISH_API ModelInfo inspect(const Source& source);
+// Describes a model, even one that Burnish cannot run. Only the options that say what to import
+// matter.
+BURNISH_API ModelInfo inspect(const Source& source, const Options& options = {});
 
 }  // namespace burnish

@@ -30,14 +30,16 @@ auto run_job(const Job& job, const Source& source, Options options, nb::handle p
 }
 
 void bind_arguments(nb::module_& module) {
+  const auto in_memory = [](std::optional<Framework> framework) {
+    return [framework](const nb::bytes& bytes) {
+      return Source::memory({bytes.c_str(), bytes.size()}, framework);
+    };
+  };
   nb::class_<Source>(module, "Source")
       .def_static("file", [](const nb::bytes& path) { return Source(from_bytes(path)); })
-      .def_static(
-          "onnx",
-          [](const nb::bytes& bytes) {
-            return Source::onnx({bytes.c_str(), bytes.size()});
-          },
-          nb::keep_alive<0, 1>());
+      .def_static("memory", in_memory(std::nullopt), nb::keep_alive<0, 1>())
+      .def_static("onnx", in_memory(Framework::kOnnx), nb::keep_alive<0, 1>())
+      .def_static("graph_def", in_memory(Framework::kTensorFlow), nb::keep_alive<0, 1>());
 
   nb::class_<Sample>(module, "Sample")
       .def(nb::init<std::vector<Tensor>, std::vector<std::string>>());
@@ -59,6 +61,10 @@ void bind_arguments(nb::module_& module) {
       }))
       .def_rw("inputs", &Options::inputs)
       .def_rw("outputs", &Options::outputs)
+      .def("set_weights",
+           [](Options& options, const nb::bytes& path) { options.weights = from_bytes(path); })
+      .def_rw("signature", &Options::signature)
+      .def_rw("tags", &Options::tags)
       .def_rw("test_data", &Options::test_data)
       .def_rw("shapes", &Options::shapes)
       .def_rw("max_error", &Options::max_error)

@@ -2,48 +2,20 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any
 
 from burnish import _core
-from burnish._arguments import PathLike, as_names, as_number, as_path, as_text, as_threads
+from burnish._arguments import Names, as_names, as_number, as_path, as_text, as_threads
 from burnish._arrays import to_tensors
 from burnish._core import Error, UnsupportedError
 from burnish._spec import Spec, current_spec
-
-
-@runtime_checkable
-class Message(Protocol):
-    """A protobuf message, such as an `onnx.ModelProto`."""
-
-    def SerializeToString(self) -> bytes: ...  # noqa: N802
-
-
-Source: TypeAlias = PathLike | bytes | bytearray | memoryview | Message
-
-_OTHER_FRAMEWORKS = {"diffusers", "keras", "tensorflow", "torch"}
 
 # The arguments whose features are not built, and what to do instead.
 _UNSUPPORTED = {
     "calib_data": "only the lossless level is built, and it needs no calibration",
     "metric": "set the error budget with max_error",
     "max_drop": "set the error budget with max_error",
-    "signature": "export the SavedModel to ONNX",
-    "tags": "export the SavedModel to ONNX",
-    "weights": "convert the Caffe model to ONNX",
 }
-
-
-def to_source(source: object) -> _core.Source:
-    if isinstance(source, str | os.PathLike):
-        return _core.Source.file(as_path(source, "source"))
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _core.Source.onnx(bytes(source))
-    kind = type(source).__name__
-    if kind == "ModelProto" and isinstance(source, Message):
-        return _core.Source.onnx(_serialize(source))
-    if any(base.__module__.partition(".")[0] in _OTHER_FRAMEWORKS for base in type(source).__mro__):
-        raise UnsupportedError(f"a {kind} cannot be imported yet; export the model to ONNX")
-    raise Error(f"source must be a path, an onnx.ModelProto or its bytes, not {kind}")
 
 
 def to_spec(arguments: Mapping[str, Any]) -> Spec:
@@ -70,6 +42,7 @@ def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
     options.disabled_passes = list(spec.disable_passes)
     options.inputs = as_names(arguments["inputs"], "inputs")
     options.outputs = as_names(arguments["outputs"], "outputs")
+    set_source_options(options, arguments["weights"], arguments["signature"], arguments["tags"])
     if arguments["test_data"] is not None:
         options.test_data = _to_samples(arguments["test_data"])
     if arguments["tensor_info"] is not None:
@@ -80,14 +53,14 @@ def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
     return options
 
 
-def _serialize(model: Message) -> bytes:
-    try:
-        return model.SerializeToString()
-    except Exception as error:  # Each implementation of protobuf has its own class.
-        raise Error(
-            f"the ModelProto cannot be serialized ({error}); if it is over 2 GB, "
-            "save it with external data and pass the path"
-        ) from error
+def set_source_options(
+    options: _core.Options, weights: object, signature: object, tags: Names | None
+) -> None:
+    if weights is not None:
+        options.set_weights(as_path(weights, "weights"))
+    if signature is not None:
+        options.signature = as_text(signature, "signature")
+    options.tags = as_names(tags, "tags")
 
 
 def _to_shapes(info: object) -> list[_core.InputShapes]:

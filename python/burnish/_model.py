@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from burnish import _core
 from burnish._arguments import PathLike, as_path, as_threads
-from burnish._arrays import Array, Sample, to_array, to_tensors
+from burnish._arrays import Array, Sample, to_array, to_tensor, to_tensors
 from burnish._spec import current_spec
 
 
@@ -25,6 +25,21 @@ class TensorInfo:
     shape: tuple[int | str | None, ...] | None
 
 
+class _Outputs(dict[str, Array]):
+    """Outputs with TensorFlow's names, where plain `name` finds `name:0`."""
+
+    def __missing__(self, name: str) -> Array:
+        if not super().__contains__(f"{name}:0"):
+            raise KeyError(name)
+        return self[f"{name}:0"]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or super().__contains__(f"{name}:0")
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+
 class Model:
     """A model that is ready to run, from `optimize`, `convert` or `load`.
 
@@ -35,6 +50,15 @@ class Model:
         self._native = native
         self._inputs = tuple(TensorInfo(*port) for port in native.inputs)
         self._outputs = tuple(TensorInfo(*port) for port in native.outputs)
+        self._named = _Outputs if any(port.name.endswith(":0") for port in self._outputs) else dict
+        self._names = [port.name for port in self._outputs]
+        # By position and by each spelling of the name.
+        self._byte_inputs = {
+            key
+            for index, port in enumerate(self._inputs)
+            if port.dtype == "uint8"
+            for key in (index, port.name, port.name.removesuffix(":0"), f"{port.name}:0")
+        }
         # Each run borrows one. Both pop and append are atomic, so no lock can be held at a fork.
         self._idle: list[_core.Context] = []
 
@@ -53,8 +77,7 @@ class Model:
 
     def run(self, inputs: Sample) -> dict[str, Array]:
         """Takes a dict by name, a tuple in order or one array. Gives the outputs by name."""
-        arrays = self._run(inputs)
-        return {output.name: array for output, array in zip(self._outputs, arrays, strict=True)}
+        return self._named(zip(self._names, self._run(inputs), strict=True))
 
     def __call__(self, *inputs: ArrayLike) -> Any:
         """Takes the inputs in order. Gives the only output, or a tuple of them."""
@@ -78,8 +101,21 @@ class Model:
         outputs = ", ".join(port.name for port in self._outputs)
         return f"<burnish.Model ({inputs}) -> ({outputs}), threads={self.threads}>"
 
+    def _cast_to_bytes(self, tensors: Any) -> None:
+        """Casts floats for a uint8 input as `optimize` does, so that its test data runs too."""
+        for key in tensors if isinstance(tensors, dict) else range(len(tensors)):
+            if key not in self._byte_inputs or not tensors[key].dtype.startswith("float"):
+                continue
+            array = to_array(tensors[key])
+            if array.size > 0 and array.min() >= 0 and array.max() < 256:
+                message = f"input {key!r} takes uint8, so its data was cast, which drops fractions"
+                warnings.warn(message, stacklevel=4)
+                tensors[key] = to_tensor(array.astype("uint8"), f"input {key!r}")
+
     def _run(self, inputs: object) -> list[Array]:
         tensors = to_tensors(inputs)
+        if self._byte_inputs:
+            self._cast_to_bytes(tensors)
         idle = self._idle  # A context that is out during a reset goes back to the old list.
         try:
             context = idle.pop()

@@ -7,10 +7,11 @@ from typing import TypeAlias
 from burnish import _core
 from burnish._arguments import Names, PathLike
 from burnish._arrays import Sample
-from burnish._job import Source, to_options, to_source, to_spec
+from burnish._job import set_source_options, to_options, to_spec
 from burnish._model import Model, warn_caller
 from burnish._progress import Progress, ProgressCallback
 from burnish._report import ModelInfo, Report
+from burnish._source import Source, opened
 from burnish._spec import Spec
 
 TestData: TypeAlias = Iterable[Sample] | Sample | PathLike
@@ -41,14 +42,17 @@ def optimize(
     """Rewrites and tunes a model for this machine, and checks that its answers held.
 
     Args:
-        source: The path of an ONNX file or offline model, an `onnx.ModelProto`, or its bytes.
+        source: The path of an ONNX, Caffe, TensorFlow or offline model; an `onnx.ModelProto`, a
+            `tf.GraphDef` or the bytes of either; or a Keras model.
         optimization_level: Only "lossless" is supported so far.
         device_type: Only "cpu" is supported so far.
         inputs, outputs: Names of tensors or nodes at which to cut the graph.
         test_data: A list of samples, each a dict by name, a tuple or one array; or the path of a
             file or folder of samples. Generated when absent.
         max_error: The relative L2 error allowed in each output.
+        signature, tags: Which part of a SavedModel to take.
         tensor_info: The shapes to tune for, as Tensor Information or the path of a file of it.
+        weights: The `.caffemodel` that goes with a Caffe prototxt.
         budget: Seconds of tuning. 0 times no candidates.
         threads: The threads to tune for and run on. Defaults to every usable core.
         bank: The folder for tuning results that outlive a job. Defaults to `TUNE_BANK_PATH`, or
@@ -64,8 +68,9 @@ def optimize(
     """
     arguments = dict(locals())
     spec = to_spec(arguments)
-    with Progress(progress) as callback:
-        model, report = _core.optimize(to_source(source), to_options(arguments, spec), callback)
+    options = to_options(arguments, spec)
+    with Progress(progress) as callback, opened(source) as native:
+        model, report = _core.optimize(native, options, callback)
     warn_caller(report.warnings)
     return Model(model), replace(spec, threads=model.threads), Report(report)
 
@@ -99,12 +104,22 @@ def convert(
     """
     arguments = dict(locals())
     spec = to_spec(arguments)
-    with Progress(progress) as callback:
-        model = _core.convert(to_source(source), to_options(arguments, spec), callback)
+    options = to_options(arguments, spec)
+    with Progress(progress) as callback, opened(source) as native:
+        model = _core.convert(native, options, callback)
     warn_caller([*callback.warnings, *model.warnings])
     return Model(model)
 
 
-def inspect(source: Source) -> ModelInfo:
+def inspect(
+    source: Source,
+    *,
+    signature: str | None = None,
+    tags: Names | None = None,
+    weights: PathLike | None = None,
+) -> ModelInfo:
     """Describes a model, even one that Burnish cannot run."""
-    return ModelInfo(_core.inspect(to_source(source)))
+    options = _core.Options("lossless", "cpu", b"")
+    set_source_options(options, weights, signature, tags)
+    with opened(source) as native:
+        return ModelInfo(_core.inspect(native, options))

@@ -12,9 +12,9 @@ namespace burnish::cli {
 namespace {
 
 // Commands and flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"profile",      "serve",     "task",       "model",
-                                         "--calib-data", "--metric",  "--max-drop", "--signature",
-                                         "--tags",       "--weights", "--python",   "--trust-code"};
+constexpr std::string_view kUnbuilt[] = {"profile",    "serve",        "task",
+                                         "model",      "--calib-data", "--metric",
+                                         "--max-drop", "--python",     "--trust-code"};
 
 void refuse_unbuilt(int argc, const char* const* argv) {
   for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
@@ -45,12 +45,28 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<st
   return command.add_option(flag, values, help)->allow_extra_args(false);
 }
 
+void add_source_flags(CLI::App& command, Options& options, Words& words) {
+  command
+      .add_option("--framework", words.framework,
+                  "0 (Caffe), 3 (TensorFlow) or 5 (ONNX); told from the model if absent")
+      ->type_name("N");
+  command.add_option("--weights,--weight", options.weights, "The .caffemodel of a Caffe prototxt")
+      ->type_name("FILE");
+  command.add_option("--signature", options.signature, "The signature to take from a SavedModel")
+      ->type_name("NAME");
+  add_list(command, "--tags", options.tags, "The tags of the graph to take from a SavedModel")
+      ->delimiter(',')
+      ->type_name("NAMES");
+}
+
 CLI::App& add_command(CLI::App& app, Command which, const std::string& name,
                       const std::string& help, Arguments& arguments, Words& words) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.callback([&arguments, which] { arguments.command = which; });
-  command.add_option("MODEL", arguments.model, "An ONNX file or an offline model")->type_name("");
+  command.add_option("MODEL", arguments.model, "An ONNX, Caffe, TensorFlow or offline model")
+      ->type_name("");
   command.add_option("--model", words.model_flag, "The same as MODEL")->type_name("FILE");
+  add_source_flags(command, arguments.options, words);
   return command;
 }
 
@@ -144,12 +160,6 @@ void add_atc_flags(CLI::App& command, Arguments& arguments, Words& words,
       .add_option("--output", words.output_stem, "The same, with .burnish added if it is missing")
       ->type_name("NAME")
       ->excludes(output);
-  command
-      .add_option("--framework", words.framework,
-                  "5 (ONNX); 0 (Caffe) and 3 (TensorFlow) are not supported yet")
-      ->type_name("N");
-  command.add_option("--weight", words.weights, "Caffe's weights; not supported yet")
-      ->type_name("FILE");
   command.add_option("--out_nodes,--out-nodes", words.out_nodes, "As --outputs, but 'n:0;m:1'")
       ->type_name("TEXT")
       ->excludes("--outputs");

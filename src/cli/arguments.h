@@ -33,6 +33,7 @@ struct BankArguments {
 struct Arguments {
   Command command = Command::kOptimize;
   std::string model;
+  std::optional<Framework> framework;
   // A file for optimize, tune, convert and export, a folder for run.
   std::optional<std::string> output;
   // All but the test data and the callbacks.
@@ -57,6 +58,8 @@ struct Arguments {
   bool graph = false;
 
   BankArguments bank;
+
+  Source source() const { return {model, framework}; }
 };
 
 // The command line makes no sense, whatever the files hold.

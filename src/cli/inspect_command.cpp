@@ -9,9 +9,10 @@ namespace burnish::cli {
 
 void inspect_command(const Arguments& arguments) {
   if (arguments.graph) {
-    return print(visible_lines(to_text(open_source(arguments.model).recipe.graph)));
+    const OpenedSource source = open_source(arguments.source(), arguments.options);
+    return print(visible_lines(to_text(source.recipe.graph)));
   }
-  const ModelInfo info = inspect(arguments.model);
+  const ModelInfo info = inspect(arguments.source(), arguments.options);
   print(arguments.json ? info.to_json() : info.to_text());
 }
 

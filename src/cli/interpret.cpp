@@ -53,20 +53,12 @@ Stages stages_of(int job_type) {
   throw UsageError(cat("--job_type is {}; use 1 for subgraphs or 2 for operators", job_type));
 }
 
-void check_framework(const Words& words) {
-  constexpr int kCaffe = 0;
-  constexpr int kTensorFlow = 3;
-  constexpr int kOnnx = 5;
-  const int framework = words.framework.value_or(words.weights ? kCaffe : kOnnx);
-  if (framework == kCaffe || framework == kTensorFlow) {
-    unsupported("{} models are not supported yet; convert the model to ONNX (--framework=5)",
-                framework == kCaffe ? "Caffe" : "TensorFlow");
-  }
-  if (framework != kOnnx) {
-    throw UsageError(
-        cat("--framework is {}; use 0 (Caffe), 3 (TensorFlow) or 5 (ONNX)", framework));
-  }
-  if (words.weights) unsupported("--weight is for Caffe models, which are not supported yet");
+Framework framework_named(const std::string& name) {
+  const std::string lower = lowercase(name);
+  if (lower == "0" || lower == "caffe") return Framework::kCaffe;
+  if (lower == "3" || lower == "tensorflow") return Framework::kTensorFlow;
+  if (lower == "5" || lower == "onnx") return Framework::kOnnx;
+  throw UsageError(cat("--framework is {}; use 0 (Caffe), 3 (TensorFlow) or 5 (ONNX)", name));
 }
 
 std::string with_suffix(const std::string& stem) {
@@ -94,7 +86,7 @@ void interpret(const Words& words, Arguments& arguments) {
     if (!arguments.model.empty()) throw UsageError("give the model once, as MODEL or as --model");
     arguments.model = *words.model_flag;
   }
-  if (arguments.model.empty()) throw UsageError("no model is given; name an ONNX or .burnish file");
+  if (arguments.model.empty()) throw UsageError("no model is given; name its file or folder");
   if (arguments.loop < 1 || arguments.loop > kMaxLoop) {
     throw UsageError(cat("--loop is {}; give a number from 1 to {}", arguments.loop, kMaxLoop));
   }
@@ -104,7 +96,7 @@ void interpret(const Words& words, Arguments& arguments) {
   if (words.output_stem) arguments.output = with_suffix(*words.output_stem);
   if (arguments.budget) arguments.options.budget = *arguments.budget;
   interpret_options(words, arguments.options);
-  check_framework(words);
+  if (words.framework) arguments.framework = framework_named(*words.framework);
   if (words.tensor_info) interpret_tensor_info(*words.tensor_info, arguments);
 }
 

@@ -22,8 +22,7 @@ struct Words {
 
   // As AOE and ATC spell them.
   std::optional<int> job_type;
-  std::optional<int> framework;
-  std::optional<std::string> weights;
+  std::optional<std::string> framework;
   std::optional<std::string> output_stem;
   std::optional<std::string> out_nodes;
   AtcShapes atc_shapes;

@@ -23,7 +23,16 @@ namespace {
 constexpr const char* kWorkspace = "burnish_workspace";
 
 std::string name_of(const Arguments& arguments) {
-  return std::filesystem::path(arguments.model).stem();
+  // A folder may be given as "model/" or as ".".
+  const auto path = std::filesystem::absolute(arguments.model).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).stem();
+}
+
+Options options_of(const Arguments& arguments) {
+  Options options = arguments.options;
+  if (arguments.test_data) options.test_data = read_samples(*arguments.test_data);
+  options.notice = show_notice;
+  return options;
 }
 
 std::string wrote(const std::string& path) { return cat("Wrote {}\n", visible(path)); }
@@ -37,6 +46,8 @@ std::string describe_settings(const Options& options, const Schedule& source) {
   };
   add("--inputs=", options.inputs);
   add("--outputs=", options.outputs);
+  add("--tags=", options.tags);
+  if (!options.signature.empty()) parts.push_back("--signature=" + options.signature);
   add("--disable-pass=", std::set(options.disabled_passes.begin(), options.disabled_passes.end()));
   if (options.max_error) parts.push_back(cat("--max-error={}", *options.max_error));
 
@@ -62,11 +73,9 @@ class Job {
   Job(const Arguments& arguments, const std::string& suffix)
       : arguments_(arguments),
         output_(arguments.output.value_or(name_of(arguments) + suffix)),
-        source_(open_source(arguments.model, arguments.options)),
-        options_(arguments.options) {
+        options_(options_of(arguments)),
+        source_(open_source(arguments.source(), options_)) {
     check_destinations();
-    if (arguments.test_data) options_.test_data = read_samples(*arguments.test_data);
-    options_.notice = show_notice;
   }
 
   Model convert() {
@@ -117,6 +126,7 @@ class Job {
   void check_destinations() const {
     Destinations destinations;
     destinations.protect({arguments_.model}, "the source model");
+    if (!options_.weights.empty()) destinations.protect({options_.weights}, "the weights");
     destinations.protect(source_.info.files, "the source model's external data");
     if (arguments_.test_data) {
       destinations.protect(sample_files(*arguments_.test_data), "the test data");
@@ -151,8 +161,8 @@ class Job {
 
   const Arguments& arguments_;
   std::string output_;
-  OpenedSource source_;
   Options options_;
+  OpenedSource source_;
   std::unique_ptr<Workspace> workspace_;
 };
 

@@ -12,6 +12,7 @@
 #include "cli/run_outputs.h"
 #include "cli/terminal.h"
 #include "optimize/generate.h"
+#include "optimize/pipeline.h"
 #include "optimize/source.h"
 #include "optimize/words.h"
 #include "runtime/model_access.h"
@@ -19,16 +20,19 @@
 namespace burnish::cli {
 namespace {
 
-// An offline model is run as a deployment would run it, unless the flags ask to change it.
-Model open_model(const Arguments& arguments) {
-  Options options = arguments.options;
+// An offline model is run as a deployment would run it, unless the flags ask to change it. A source
+// model's usual shapes go into `options` if those state none.
+Model open_model(const Source& source, Options& options) {
   options.notice = show_notice;
   const bool as_it_is =
       options.inputs.empty() && options.outputs.empty() && options.disabled_passes.empty();
-  if (as_it_is && is_offline_file(arguments.model)) {
-    return Model::load(arguments.model, options.threads);
+  if (as_it_is && is_offline_file(source.path())) {
+    return Model::load(source.path(), options.threads);
   }
-  return convert(arguments.model, options);
+  OpenedSource opened = open_source(source, options);
+  if (options.shapes.empty()) options.shapes = opened.notes.usual_shapes;
+  Progress progress(options);
+  return run_conversion(std::move(opened), options, progress);
 }
 
 // Shows the flag that gives these very shapes, for the user to edit.
@@ -65,7 +69,7 @@ std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& 
   if (error) fail("{}: cannot be made a folder: {}; choose another path", folder, error.message());
 
   Destinations destinations;
-  destinations.protect(open_source(arguments.model, arguments.options).info.files, "the model");
+  destinations.protect(open_source(arguments.source(), arguments.options).info.files, "the model");
   for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
   if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
   std::vector<std::string> paths = output_paths(graph, folder, arguments.output_format);
@@ -93,15 +97,15 @@ std::string time_runs(Session& session, const Tensors& inputs, int count) {
 }  // namespace
 
 void run_command(const Arguments& arguments) {
-  const Model model = open_model(arguments);
+  Options options = arguments.options;
+  const Model model = open_model(arguments.source(), options);
   for (const std::string& warning : model.warnings()) complain("warning", warning);
   Session session(ModelAccess::program(model));
   const Graph& graph = session.program().graph();
 
   const std::vector<InputFile> files = parse_input_files(graph, arguments.input_files);
-  const Tensors inputs = arguments.input_files.empty()
-                             ? generate_inputs(session, arguments.options)
-                             : read_inputs(graph, files, arguments.options.shapes);
+  const Tensors inputs = arguments.input_files.empty() ? generate_inputs(session, options)
+                                                       : read_inputs(graph, files, options.shapes);
   // The first run checks the shapes and makes the plan, so it is not timed.
   Tensors outputs;
   for (const Tensor& output : session.run(inputs)) outputs.push_back(output.clone());

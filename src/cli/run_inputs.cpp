@@ -28,13 +28,6 @@ std::vector<std::string> input_names(const Graph& graph) {
   return names;
 }
 
-const Value* find_input(const Graph& graph, std::string_view name) {
-  for (const ValueId id : graph.inputs) {
-    if (graph[id].name == name) return &graph[id];
-  }
-  return nullptr;
-}
-
 InputFile split_name(const Graph& graph, const std::string& item) {
   if (is_present(item)) return {.path = item};
   // An input's own name may hold the sign.
@@ -173,12 +166,14 @@ std::vector<Offer> read_offers(const Graph& graph, const InputFile& file) {
 void name_the_rest(const Graph& graph, std::vector<Offer>& offers) {
   std::vector<std::string> left = input_names(graph);
   const std::string all = join(left, ", ");
-  for (const Offer& offer : offers) {
+  for (Offer& offer : offers) {
     if (offer.name.empty()) continue;
-    if (!find_input(graph, offer.name)) {
+    const Value* input = find_input(graph, offer.name);
+    if (!input) {
       fail("{}: the model has no input named '{}'; its inputs are: {}", offer.path, offer.name,
            all);
     }
+    offer.name = input->name;
     if (std::erase(left, offer.name) == 0) {
       fail("{}: input '{}' is given twice; keep one", offer.path, offer.name);
     }

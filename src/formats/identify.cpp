@@ -17,6 +17,9 @@ constexpr size_t kHeadBytes = 4096;
 constexpr FileKind foreign_model(std::string_view description, std::string_view cure) {
   return {description, cure, true, false};
 }
+constexpr FileKind model_of(Framework framework, std::string_view description) {
+  return {description, "name it as the model, and no framework", true, false, false, framework};
+}
 constexpr FileKind stand_in(std::string_view description, std::string_view cure) {
   return {description, cure, false, true};
 }
@@ -26,10 +29,13 @@ constexpr std::string_view kExportFromTorch =
 constexpr std::string_view kConvertWithTf2onnx = "convert it to ONNX with tf2onnx";
 constexpr std::string_view kUseTheSource = "use an ONNX export of the model that it was made from";
 constexpr std::string_view kUnpack = "unpack it, and name the model inside";
-constexpr std::string_view kNameTheModel = "name the model's .onnx file instead";
+constexpr std::string_view kNameTheModel = "name the model's file instead";
+constexpr std::string_view kExportFromKeras =
+    "load it with keras.models.load_model, then pass the model itself to burnish.optimize, or "
+    "write a SavedModel with model.export(folder)";
 
-constexpr FileKind kTensorFlowGraph = foreign_model("a TensorFlow graph", kConvertWithTf2onnx);
-constexpr FileKind kCaffeModel = foreign_model("a Caffe model", "convert it to ONNX first");
+constexpr FileKind kTensorFlowGraph = model_of(Framework::kTensorFlow, "a TensorFlow graph");
+constexpr FileKind kCaffeModel = model_of(Framework::kCaffe, "a Caffe model");
 constexpr FileKind kPickle = foreign_model("a Python pickle, such as an old PyTorch checkpoint",
                                            "load it in Python and export the model to ONNX");
 
@@ -44,7 +50,7 @@ constexpr Signature kSignatures[] = {
      stand_in("a Git LFS pointer", "fetch the real file with `git lfs pull`")},
     {0, "/annex/objects/",
      stand_in("a git-annex pointer", "fetch the real file with `git annex get`")},
-    {0, "\x89HDF\r\n", foreign_model("an HDF5 file, such as a Keras model", kConvertWithTf2onnx)},
+    {0, "\x89HDF\r\n", foreign_model("an HDF5 file, such as a Keras model", kExportFromKeras)},
     {4, "TFL3", foreign_model("a TensorFlow Lite model", kConvertWithTf2onnx)},
     {4, "ORTM", foreign_model("a model in ONNX Runtime's own format", kUseTheSource)},
     {0, "GGUF", foreign_model("a GGUF model", kUseTheSource)},
@@ -75,7 +81,7 @@ FileKind identify_zip(std::string_view head) {
   if (has(head, "data.pkl") || has(head, "/data/") || has(head, "/code/")) {
     return foreign_model("a PyTorch checkpoint or TorchScript archive", kExportFromTorch);
   }
-  if (has(head, "keras_version")) return foreign_model("a Keras model", kConvertWithTf2onnx);
+  if (has(head, "keras_version")) return foreign_model("a Keras model", kExportFromKeras);
   if (has(head, ".npy")) return {"a NumPy archive", kNameTheModel};
   return {"a zip archive", kUnpack};
 }
@@ -95,9 +101,12 @@ FileKind identify_text(std::string_view head) {
   if (has(text, "ir_version") || has(text, "irversion")) {
     return foreign_model("ONNX in a text form", "save it in binary with onnx.save");
   }
-  if (has(text, "layer {") || has(text, "layers {")) return kCaffeModel;
-  if (has(text, "node {")) return kTensorFlowGraph;
-  return {"text", "if it was downloaded, it may hold the server's error message"};
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c) || c == ':'; });
+  if (has(text, "node{") || has(text, "meta_graphs{")) return kTensorFlowGraph;
+  if (has(text, "layer{") || has(text, "layers{")) return kCaffeModel;
+  return {.description = "text",
+          .cure = "if it was downloaded, it may hold the server's error message",
+          .is_plain_text = true};
 }
 
 // Protobuf files have no signature, but their first fields tell them apart. ONNX models start with
@@ -111,10 +120,11 @@ std::optional<FileKind> identify_protobuf(std::string_view bytes) {
     if (second.number() != 2 || first.integer() != 1 || is_text(second.bytes())) {
       return std::nullopt;
     }
-    return foreign_model("a TensorFlow SavedModel", kConvertWithTf2onnx);
+    return model_of(Framework::kTensorFlow, "a TensorFlow SavedModel");
   }
   // A node, which starts with its name, or else the network's name.
   if (first.bytes().starts_with('\n')) return kTensorFlowGraph;
+  if (!is_text(first.bytes())) return std::nullopt;
   if (second.number() == kCaffeLayer || second.number() <= 3) return kCaffeModel;
   return std::nullopt;
 }

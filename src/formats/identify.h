@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "burnish/source.h"
+
 namespace burnish {
 
 struct FileKind {
@@ -11,10 +13,13 @@ struct FileKind {
   std::string_view description;
   // What to do when a model was expected.
   std::string_view cure;
-  // A model in a format that Burnish does not read yet.
+  // A model, which Burnish reads only if `framework` is set.
   bool is_model = false;
   // What is left of a failed download or save. The cure then holds whatever was expected.
   bool is_stand_in = false;
+  // Text with no telling word in it, which may yet be a model in a text format.
+  bool is_plain_text = false;
+  std::optional<Framework> framework;
 };
 
 // Looks at the first few kilobytes only. Gives nothing for ONNX, and for what it does not know.

@@ -12,6 +12,7 @@
 #include "optimize/needs.h"
 #include "optimize/options.h"
 #include "optimize/report_view.h"
+#include "optimize/source_options.h"
 #include "optimize/tuning.h"
 #include "runtime/model_access.h"
 
@@ -232,9 +233,10 @@ std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const 
 
 }  // namespace
 
-Optimized run_pipeline(OpenedSource source, const Options& options, const Route& route,
+Optimized run_pipeline(OpenedSource source, const Options& given, const Route& route,
                        Progress& progress) {
   const Timer timer;
+  const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
   take_in(source.recipe.graph, /*runs=*/true, options, progress);
   std::optional<CoreLock> lock;
@@ -265,6 +267,7 @@ Optimized run_pipeline(OpenedSource source, const Options& options, const Route&
   std::ranges::move(find_slow_references(result->session, guard.test_set().timed.back()),
                     std::back_inserter(warnings));
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
+  report_import(source.notes, report);
   describe_job(report, options, *result->program);
   report.seconds = timer.seconds();
   Model model = ModelAccess::make(result->program, report.source.files);
@@ -272,7 +275,8 @@ Optimized run_pipeline(OpenedSource source, const Options& options, const Route&
   return {std::move(model), std::move(report)};
 }
 
-Model run_conversion(OpenedSource source, const Options& options, Progress& progress) {
+Model run_conversion(OpenedSource source, const Options& given, Progress& progress) {
+  const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
   if (options.test_data.empty() && !options.max_error) {

@@ -22,9 +22,9 @@ struct Route {
 };
 
 // All of optimize() that follows the import.
-Optimized run_pipeline(OpenedSource source, const Options& options, const Route& route,
+Optimized run_pipeline(OpenedSource source, const Options& given, const Route& route,
                        Progress& progress);
 // The same for convert().
-Model run_conversion(OpenedSource source, const Options& options, Progress& progress);
+Model run_conversion(OpenedSource source, const Options& given, Progress& progress);
 
 }  // namespace burnish

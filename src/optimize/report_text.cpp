@@ -96,7 +96,12 @@ std::string Report::to_text(bool color) const {
 }
 
 std::string ModelInfo::to_text() const {
-  std::string kind = format == "onnx" ? cat("ONNX, opset {}", opset) : "offline model";
+  const std::map<std::string, std::string> kinds = {{"onnx", cat("ONNX, opset {}", opset)},
+                                                    {"caffe", "Caffe"},
+                                                    {"tensorflow", "TensorFlow graph"},
+                                                    {"saved_model", "TensorFlow SavedModel"},
+                                                    {"burnish", "offline model"}};
+  std::string kind = kinds.contains(format) ? kinds.at(format) : format;
   if (!producer.empty()) kind += ", written by " + producer;
   std::string text = visible(cat("{}: {}", title_of(*this), kind)) + "\n";
   text += cat("{}, {} of weights, {} in all\n", count_of(nodes(), "node"), byte_count(weight_bytes),

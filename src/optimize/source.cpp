@@ -1,13 +1,15 @@
 #include "optimize/source.h"
 
+#include <filesystem>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "formats/onnx.h"
+#include "formats/import.h"
 #include "ir/walk.h"
+#include "optimize/source_options.h"
 #include "runtime/offline_model.h"
 
 namespace burnish {
@@ -15,23 +17,20 @@ namespace {
 
 bool is_offline(const Source& source) { return !source.bytes() && is_offline_file(source.path()); }
 
-ImportedModel import_onnx(const Source& source, const ImportOptions& cut) {
-  const std::optional<std::string_view>& bytes = source.bytes();
-  return bytes ? parse_onnx(*bytes, nullptr, cut) : read_onnx(source.path(), cut);
-}
-
-ModelInfo describe_onnx(const Source& source, const SourceInfo& onnx) {
+ModelInfo describe(const Source& source, const SourceInfo& from) {
   ModelInfo info = {.path = source.path(),
-                    .format = onnx.format,
-                    .producer = onnx.producer,
-                    .opset = onnx.opset,
-                    .file_bytes = onnx.file_bytes,
-                    .weight_bytes = onnx.weight_bytes,
-                    .files = onnx.files,
-                    .operators = onnx.operators,
-                    .unsupported = onnx.unsupported};
-  for (const SourceInfo::Port& port : onnx.inputs) info.inputs.push_back({port.name, port.type});
-  for (const SourceInfo::Port& port : onnx.outputs) info.outputs.push_back({port.name, port.type});
+                    .format = from.format,
+                    .producer = from.producer,
+                    .opset = from.opset,
+                    .file_bytes = from.file_bytes,
+                    .weight_bytes = from.weight_bytes,
+                    .files = from.files,
+                    .operators = from.operators,
+                    .unsupported = from.unsupported};
+  // A folder's name, as a shell completes it, would leave the model without a title.
+  while (info.path.size() > 1 && info.path.ends_with('/')) info.path.pop_back();
+  for (const SourceInfo::Port& port : from.inputs) info.inputs.push_back({port.name, port.type});
+  for (const SourceInfo::Port& port : from.outputs) info.outputs.push_back({port.name, port.type});
   return info;
 }
 
@@ -60,7 +59,9 @@ OpenedSource open_offline(const std::string& path) {
 }  // namespace
 
 bool is_offline_file(const std::string& path) {
-  return is_offline_model(MappedFile::open(path)->bytes());
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) &&
+         is_offline_model(MappedFile::open(path)->bytes());
 }
 
 OpenedSource open_source(const Source& source, const Options& options) {
@@ -69,16 +70,17 @@ OpenedSource open_source(const Source& source, const Options& options) {
       unsupported("{}: an offline model cannot be cut at other inputs or outputs; cut its source",
                   source.path());
     }
+    check_options_suit(std::nullopt, import_options(options));
     return open_offline(source.path());
   }
-  ImportedModel model = import_onnx(source, {options.inputs, options.outputs});
+  ImportedModel model = import_model(source, import_options(options));
   require_supported(model.info);
-  return {describe_onnx(source, model.info), {std::move(model.graph), {}}};
+  return {describe(source, model.info), {std::move(model.graph), {}}, std::move(model.notes)};
 }
 
-ModelInfo inspect(const Source& source) {
+ModelInfo inspect(const Source& source, const Options& options) {
   if (is_offline(source)) return open_offline(source.path()).info;
-  return describe_onnx(source, import_onnx(source, {}).info);
+  return describe(source, import_model(source, import_options(options)).info);
 }
 
 void own_weights(Graph& graph) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "burnish/optimize.h"
+#include "formats/imported.h"
 #include "ir/graph.h"
 #include "lower/schedule.h"
 
@@ -20,6 +21,7 @@ struct OpenedSource {
   ModelInfo info;
   // Empty if anything is unsupported. Its weights may be views of the source.
   Recipe recipe;
+  ImportNotes notes;
 
   bool is_offline() const { return info.format == "burnish"; }
 };

@@ -70,22 +70,39 @@ std::string expectation(const Graph& graph) {
   return cat("the model takes {}", inputs.empty() ? "no inputs" : join(inputs, ", "));
 }
 
-void check_names(const Graph& graph, const TensorMap& tensors) {
+// The same tensors, under the inputs' own names.
+TensorMap match_names(const Graph& graph, const TensorMap& tensors) {
+  TensorMap matched;
   std::vector<std::string> faults;
-  for (const auto& entry : tensors) {
-    const auto is_named = [&](ValueId id) { return graph[id].name == entry.first; };
-    if (std::ranges::none_of(graph.inputs, is_named)) {
-      faults.push_back(cat("there is no input '{}'", entry.first));
+  for (const auto& [name, tensor] : tensors) {
+    const Value* input = find_input(graph, name);
+    if (!input) {
+      faults.push_back(cat("there is no input '{}'", name));
+    } else if (!matched.emplace(input->name, tensor).second) {
+      faults.push_back(cat("input '{}' is given twice", input->name));
     }
   }
   for (const ValueId id : graph.inputs) {
     const std::string& name = graph[id].name;
-    if (!tensors.contains(name)) faults.push_back(cat("input '{}' is missing", name));
+    if (!matched.contains(name)) faults.push_back(cat("input '{}' is missing", name));
   }
   if (!faults.empty()) fail("{}; {}", join(faults, ", "), expectation(graph));
+  return matched;
 }
 
 }  // namespace
+
+const Value* find_input(const Graph& graph, std::string_view name) {
+  const auto plain = [](std::string_view text) {
+    return text.ends_with(":0") ? text.substr(0, text.size() - 2) : text;
+  };
+  const Value* found = nullptr;
+  for (const ValueId id : graph.inputs) {
+    if (graph[id].name == name) return &graph[id];
+    if (plain(graph[id].name) == plain(name)) found = &graph[id];
+  }
+  return found;
+}
 
 std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> tensors) {
   if (tensors.size() != graph.inputs.size()) {
@@ -99,10 +116,10 @@ std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> t
 }
 
 std::vector<Tensor> conform_inputs(const Graph& graph, const TensorMap& tensors) {
-  check_names(graph, tensors);
+  const TensorMap matched = match_names(graph, tensors);
   std::vector<Tensor> inputs;
   for (const ValueId id : graph.inputs) {
-    inputs.push_back(conform(graph[id], tensors.at(graph[id].name)));
+    inputs.push_back(conform(graph[id], matched.at(graph[id].name)));
   }
   return inputs;
 }

@@ -7,12 +7,16 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "burnish/model.h"
 #include "ir/graph.h"
 
 namespace burnish {
+
+// The input of that name or else, as TensorFlow allows, the one that differs by a final ":0".
+const Value* find_input(const Graph& graph, std::string_view name);
 
 // The results are in the graph's order, and share the elements of tensors that were right already.
 std::vector<Tensor> conform_inputs(const Graph& graph, std::span<const Tensor> tensors);

@@ -175,10 +175,10 @@ TEST(OnnxFile, SaysWhatAFileIsInstead) {
       {"\x80\x02\x8a\x0a", true, "pickle"},
       {"\x89HDF\r\n\x1a\n", true, "HDF5"},
       {"\x1c\0\0\0TFL3"s, true, "TensorFlow Lite"},
-      {tensorflow + tensorflow, true, "a TensorFlow graph"},
-      {field(1, 1) + field(2, field(1, "tags") + field(2, tensorflow)), true, "SavedModel"},
-      {field(1, "LeNet") + field(100, field(1, "conv")), true, "Caffe"},
-      {"name: \"LeNet\"\nlayer {\n", true, "Caffe"},
+      {tensorflow + tensorflow, false, "a TensorFlow graph"},
+      {field(1, 1) + field(2, field(1, "tags") + field(2, tensorflow)), false, "SavedModel"},
+      {field(1, "LeNet") + field(100, field(1, "conv")), false, "Caffe"},
+      {"name: \"LeNet\"\nlayer {\n", false, "Caffe"},
   };
   const TemporaryFolder folder;
   for (const auto& [bytes, is_model, expected] : cases) {

@@ -187,9 +187,6 @@ def test_assumed_sizes_are_a_warning_at_the_callers_line(encoder):
         ("calib_data", []),
         ("metric", max),
         ("max_drop", 0),
-        ("signature", "serving_default"),
-        ("tags", ["serve"]),
-        ("weights", "net.caffemodel"),
     ],
 )
 def test_what_is_not_built_says_so(convnet, name, value):
@@ -208,6 +205,10 @@ def test_what_is_not_built_says_so(convnet, name, value):
         ("budget", float("nan"), "budget"),
         ("outputs", [1], "each name in outputs"),
         ("disable_passes", "no_such_pass", "no_such_pass"),
+        ("signature", "serving_default", "SavedModel only"),
+        ("tags", ["serve"], "SavedModel only"),
+        ("weights", "net.caffemodel", "an ONNX model holds its own"),
+        ("weights", 3, "weights must be a path"),
         ("test_data", 3, "test_data must be a list"),
         ("test_data", [{"image": None}], r"test_data\[0\]: input 'image'"),
     ],

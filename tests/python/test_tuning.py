@@ -152,8 +152,8 @@ def test_a_middle_that_the_model_refuses_is_rounded(make_case):
     [
         ("tune", 2, "--job_type"),
         ("tune --job_type=4", 2, "1 for subgraphs"),
-        ("tune --job_type=1 --framework=3", 1, "TensorFlow models are not supported"),
-        ("convert --framework=0 --weight=w.caffemodel", 1, "Caffe models are not supported"),
+        ("tune --job_type=1 --framework=3", 1, "is an ONNX model, not a TensorFlow model"),
+        ("convert --framework=0 --weight=w.caffemodel", 1, "is an ONNX model, not a Caffe model"),
         ("convert --framework=1", 2, "5 (ONNX)"),
         ("convert --input_shape=x:1;8", 2, "column 5"),
         ("convert --input_shape=z:1,8,48,48", 1, "inputs are: x"),

@@ -22,7 +22,7 @@ ModelProto parse_or_explain(std::string_view bytes) {
     throw;
   } catch (const Error& error) {
     if (const std::optional<FileKind> kind = identify(bytes)) {
-      if (kind->is_model) {
+      if (kind->is_model && !kind->framework) {
         unsupported("the file is {}, a format that Burnish does not read yet; {}",
                     kind->description, kind->cure);
       }
@@ -128,14 +128,6 @@ ImportedModel read_onnx(const std::string& path, const ImportOptions& options) {
 ImportedModel parse_onnx(std::string_view bytes, std::shared_ptr<const void> owner,
                          const ImportOptions& options) {
   return onnx::import_model(bytes, std::move(owner), "", options);
-}
-
-void require_supported(const SourceInfo& info) {
-  if (info.unsupported.empty()) return;
-  unsupported(
-      "{} uses what Burnish does not support yet:\n  {}\nIf only a part of the model is "
-      "wanted, name the inputs and outputs at which to cut it.",
-      info.files.empty() ? "the model" : info.files[0], join(info.unsupported, "\n  "));
 }
 
 }  // namespace burnish

@@ -111,7 +111,9 @@ class Selector {
         if (matches && !node.outputs[index].empty()) names.push_back(node.outputs[index]);
       }
     }
-    return names;
+    // Models that came from TensorFlow keep its names.
+    const auto found = producers_.find(wanted + ":0");
+    return names.empty() && found != producers_.end() ? Names{found->first} : names;
   }
 
   Names find_tensors(const std::vector<std::string>& wanted, std::string_view role) const {

@@ -1,0 +1,145 @@
+#include "formats/import.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/identify.h"
+#include "formats/onnx.h"
+
+namespace burnish {
+namespace {
+
+namespace fs = std::filesystem;
+
+ImportedModel import_onnx(const Source& source, const ImportOptions& options) {
+  const std::optional<std::string_view>& bytes = source.bytes();
+  return bytes ? parse_onnx(*bytes, nullptr, options) : read_onnx(source.path(), options);
+}
+
+ImportedModel import_caffe(const Source& /*source*/, const ImportOptions& /*options*/) {
+  unsupported("Caffe models are not supported yet; convert the model to ONNX");
+}
+
+// The source is a GraphDef in memory, or the path of a graph, of a SavedModel's folder or its
+// saved_model.pb, or of a checkpoint's folder, file or prefix.
+ImportedModel import_tensorflow(const Source& /*source*/, const ImportOptions& /*options*/) {
+  unsupported("TensorFlow models are not supported yet; convert the model to ONNX with tf2onnx");
+}
+
+struct Importer {
+  std::string_view noun;
+  ImportedModel (*read)(const Source&, const ImportOptions&);
+};
+
+const Importer& importer_of(Framework framework) {
+  // In the order of Framework.
+  static constexpr Importer kImporters[] = {{"an ONNX model", import_onnx},
+                                            {"a Caffe model", import_caffe},
+                                            {"a TensorFlow model", import_tensorflow}};
+  return kImporters[static_cast<size_t>(framework)];
+}
+
+std::optional<Framework> framework_by_suffix(const fs::path& path) {
+  std::string suffix = path.extension();
+  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (suffix == ".prototxt" || suffix == ".caffemodel" || suffix == ".solverstate") {
+    return Framework::kCaffe;
+  }
+  if (suffix == ".pb" || suffix == ".pbtxt" || suffix == ".meta" || suffix == ".index" ||
+      suffix == ".ckpt" || suffix.starts_with(".data-") || path.filename() == "checkpoint") {
+    return Framework::kTensorFlow;
+  }
+  return std::nullopt;
+}
+
+bool is_saved_model(const fs::path& file) {
+  return file.filename() == "saved_model.pb" || file.filename() == "saved_model.pbtxt";
+}
+
+// A SavedModel, a folder of its versions, or a checkpoint.
+bool is_tensorflow_folder(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (is_saved_model(path) || path.extension() == ".index") return true;
+    if (std::error_code ignored; fs::exists(path / "saved_model.pb", ignored)) return true;
+  }
+  return false;
+}
+
+// TensorFlow alone has models that are not one file.
+bool is_tensorflow_place(const std::string& path) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored)) return fs::exists(path + ".index", ignored);
+  return is_saved_model(path) || is_tensorflow_folder(path);
+}
+
+// What the first bytes say. ONNX models start with their version, and SavedModels do too.
+std::optional<FileKind> kind_of(const Source& source) {
+  const auto file = source.bytes() ? nullptr : MappedFile::open(source.path());
+  const std::string_view bytes = source.bytes().value_or(file ? file->bytes() : "");
+  const std::optional<FileKind> kind = identify(bytes);
+  if (kind || !bytes.starts_with('\x08')) return kind;
+  return FileKind{.description = "an ONNX model", .is_model = true, .framework = Framework::kOnnx};
+}
+
+// Refuses what is plainly not a model of `framework`, so that its importer need not.
+void check_kind(const Source& source, Framework framework) {
+  if (!source.bytes() && is_tensorflow_place(source.path())) {
+    if (framework == Framework::kTensorFlow) return;
+    fail("{}: is a TensorFlow model, not {}; leave out --framework", source.path(),
+         importer_of(framework).noun);
+  }
+  const std::optional<FileKind> kind = kind_of(source);
+  if (!kind || kind->framework == framework || kind->is_plain_text) return;
+  // ONNX has no signature, so its importer tries the bytes before it believes another's.
+  if (framework == Framework::kOnnx && !kind->framework) return;
+  const std::string subject = source.bytes() ? "the model" : source.path() + ": the file";
+  if (kind->is_model && !kind->framework) {
+    unsupported("{} is {}, a format that Burnish does not read yet; {}", subject, kind->description,
+                kind->cure);
+  }
+  fail("{} is {}, not {}; {}", subject, kind->description, importer_of(framework).noun,
+       kind->framework ? "leave out the framework, which Burnish tells by itself" : kind->cure);
+}
+
+}  // namespace
+
+Framework framework_of(const Source& source, const ImportOptions& options) {
+  if (const std::optional<Framework> stated = source.framework()) return *stated;
+  if (!source.bytes() && is_tensorflow_place(source.path())) return Framework::kTensorFlow;
+  const Framework likely = framework_by_suffix(source.path())
+                               .value_or(options.weights.empty() ? Framework::kOnnx  //
+                                                                 : Framework::kCaffe);
+  return kind_of(source).value_or(FileKind()).framework.value_or(likely);
+}
+
+void check_options_suit(std::optional<Framework> framework, const ImportOptions& options) {
+  const std::string_view noun = framework ? importer_of(*framework).noun : "an offline model";
+  if (framework != Framework::kCaffe && !options.weights.empty()) {
+    fail("weights are given, but {} holds its own; they go with a Caffe .prototxt only", noun);
+  }
+  if (framework != Framework::kTensorFlow && !(options.signature.empty() && options.tags.empty())) {
+    fail("a signature or tags are given, but {} has none; they go with a SavedModel only", noun);
+  }
+}
+
+ImportedModel import_model(const Source& source, const ImportOptions& options) {
+  const Framework framework = framework_of(source, options);
+  check_kind(source, framework);
+  check_options_suit(framework, options);
+  return importer_of(framework).read(source, options);
+}
+
+void require_supported(const SourceInfo& info) {
+  if (info.unsupported.empty()) return;
+  unsupported(
+      "{} uses what Burnish does not support yet:\n  {}\nIf only a part of the model is "
+      "wanted, name the inputs and outputs at which to cut it.",
+      info.files.empty() ? "the model" : info.files[0], join(info.unsupported, "\n  "));
+}
+
+}  // namespace burnish

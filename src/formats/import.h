@@ -1,0 +1,19 @@
+// The one way in for other people's formats: tells which it is, and calls its importer.
+#pragma once
+
+#include "burnish/source.h"
+#include "formats/imported.h"
+
+namespace burnish {
+
+// What the source states, or else what its contents say, or else its suffix.
+Framework framework_of(const Source& source, const ImportOptions& options = {});
+
+// Throws Error if the source is no whole, valid model, or if an option is for another format. What
+// is unsupported is listed in the result.
+ImportedModel import_model(const Source& source, const ImportOptions& options = {});
+
+// Throws if `options` set what only another format has. `framework` is absent for an offline model.
+void check_options_suit(std::optional<Framework> framework, const ImportOptions& options);
+
+}  // namespace burnish
