@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "ir/elements.h"
-#include "ops/evaluate.h"
+#include "ops/compute.h"
+#include "optimize/rewrites.h"
+#include "passes/passes.h"
+#include "runtime/session.h"
 
 namespace burnish {
 namespace {
@@ -15,6 +19,8 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // With fewer elements, one sample's norm can be near zero by chance.
 constexpr int64_t kEnoughElements = 64;
+// An error this small shows that no choice was tipped, which saves a replay.
+constexpr double kRounding = 1e-5;
 
 // A relative L2 distance that is gathered piece by piece.
 struct Distance {
@@ -50,9 +56,9 @@ struct Distance {
 std::vector<Distance> distance_by_part(const Tensor& got, const Tensor& want, const Parts& parts) {
   const std::vector<double> actual = to_doubles(got);
   const std::vector<double> expected = to_doubles(want);
+  const Tensor spread = parts.count > 1 ? broadcast_to(parts.labels, want.shape()) : Tensor();
   std::span<const int32_t> labels;
-  if (parts.count > 1) labels = parts.labels.values<int32_t>();
-  BURNISH_CHECK(labels.empty() || labels.size() == expected.size());
+  if (parts.count > 1) labels = spread.values<int32_t>();
 
   std::vector<Distance> distances(parts.count);
   for (size_t i = 0; i < expected.size(); ++i) {
@@ -99,102 +105,124 @@ class Verdict {
   OutputError worst_;
 };
 
-// The picks are the last output. A TopK's values alone move no more than its scores do.
-bool is_choice(const Graph& graph, const Node& node) {
-  const bool picks = node.op == "ArgMax" || node.op == "ArgMin" ||
-                     (node.op == "TopK" && node.outputs.size() > 1 && node.outputs[1] != kNoValue);
-  return picks && is_float(graph[node.inputs[0]].type.dtype);
+Tensor end_to_end(const Tensors& tensors, const std::vector<size_t>& indices) {
+  std::vector<double> elements;
+  for (const size_t index : indices) {
+    std::ranges::copy(to_doubles(tensors[index]), std::back_inserter(elements));
+  }
+  return Tensor::of({std::ssize(elements)}, elements);
 }
 
-std::vector<bool> outputs_reached_from(const Graph& graph, ValueId start) {
-  std::vector<bool> reached(graph.values.size());
-  reached[start] = true;
-  for (const Node& node : graph.nodes) {
-    const auto is_reached = [&](ValueId id) { return id != kNoValue && reached[id]; };
-    if (std::ranges::none_of(node.inputs, is_reached)) continue;
-    for (const ValueId output : node.outputs) {
-      if (output != kNoValue) reached[output] = true;
-    }
-  }
-  std::vector<bool> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const Output& output : graph.outputs) outputs.push_back(reached[output.value]);
-  return outputs;
+std::string unused_name(const Graph& graph, std::string name) {
+  const auto is_taken = [&] {
+    return std::ranges::any_of(graph.inputs, [&](ValueId id) { return graph[id].name == name; }) ||
+           std::ranges::find(graph.outputs, name, &Output::name) != graph.outputs.end();
+  };
+  while (is_taken()) name += '_';
+  return name;
 }
 
 }  // namespace
 
-Oracle::Oracle(Graph graph) : graph_(std::move(graph)), real_outputs_(graph_.outputs.size()) {
-  for (const Node& node : graph_.nodes) {
-    if (!is_choice(graph_, node)) continue;
-    // A probe on an unused choice would keep its dead branch alive.
-    const std::vector<bool> reached = outputs_reached_from(graph_, node.outputs.back());
-    if (std::count(reached.begin(), reached.end(), true) == 0) continue;
-    Choice& choice = choices_.emplace_back(Choice{node});
-    for (const ValueId input : node.inputs) choice.operands.push_back(add_probe(input));
-    choice.picks = add_probe(node.outputs.back());
+Oracle::Oracle(Graph graph, int threads)
+    : graph_(std::move(graph)),
+      threads_(threads),
+      real_outputs_(graph_.outputs.size()),
+      choices_(find_choices(graph_)) {
+  for (size_t i = 0; i < real_outputs_; ++i) subjects_.push_back({{i}, {i}});
+  for (const Choice& choice : choices_) {
+    Subject& scores = subjects_.emplace_back(Subject{{}, choice.reaches, describe(graph_, choice)});
+    for (const size_t node : choice.nodes) {
+      scores.outputs.push_back(graph_.outputs.size());
+      graph_.outputs.push_back({unused_name(graph_, cat("probe {}", graph_.outputs.size())),
+                                graph_.nodes[node].inputs[choice.input]});
+    }
   }
-  for (Choice& choice : choices_) {
-    choice.reaches = outputs_reached_from(graph_, choice.node.outputs.back());
-  }
-}
-
-size_t Oracle::add_probe(ValueId value) {
-  std::vector<Output>& outputs = graph_.outputs;
-  std::string name = cat("probe {}", outputs.size());
-  while (std::ranges::find(outputs, name, &Output::name) != outputs.end()) name += '_';
-  outputs.push_back({std::move(name), value});
-  return outputs.size() - 1;
 }
 
 void Oracle::expect(const Tensors& sample, Tensors outputs) {
-  expected_.push_back({std::move(outputs), find_parts(graph_, sample)});
+  expected_.push_back({sample, std::move(outputs), find_parts(graph_, sample)});
 }
 
-bool Oracle::follows_changed_choice(size_t output, size_t sample, const Tensors& result) const {
-  return std::ranges::any_of(choices_, [&](const Choice& choice) {
-    return choice.reaches[output] &&
-           !identical(result[choice.picks], expected_[sample].outputs[choice.picks]);
-  });
-}
-
-OutputError Oracle::judge_output(size_t output, std::span<const Tensors> results) const {
-  Verdict verdict;
-  for (size_t sample = 0; sample < results.size(); ++sample) {
-    if (follows_changed_choice(output, sample, results[sample])) continue;
-    const Expected& expected = expected_[sample];
-    verdict.compare(results[sample][output], expected.outputs[output], expected.parts[output]);
-  }
-  return verdict.conclude();
-}
-
-OutputError Oracle::judge_choice(const Choice& choice, std::span<const Tensors> results) const {
-  const std::string name = describe(graph_, choice.node);
-  for (const Tensors& result : results) {
-    std::vector<const Tensor*> operands;
-    operands.reserve(choice.operands.size());
-    for (const size_t probe : choice.operands) operands.push_back(&result[probe]);
-    if (!identical(result[choice.picks], evaluate_node(choice.node, operands).back())) {
-      return {.error = kInfinity, .where = "the result of " + name};
+std::vector<OutputError> Oracle::compare(std::span<const Tensors> results,
+                                         std::span<const Tensors> answers) const {
+  std::vector<OutputError> errors(real_outputs_);
+  for (const auto& [outputs, blamed, name] : subjects_) {
+    Verdict verdict;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (const size_t only = outputs[0]; outputs.size() == 1) {
+        verdict.compare(results[i][only], answers[i][only], expected_[i].parts[only]);
+      } else {
+        verdict.compare(end_to_end(results[i], outputs), end_to_end(answers[i], outputs), {});
+      }
+    }
+    OutputError error = verdict.conclude();
+    if (!name.empty()) error.where = name;
+    for (const size_t output : blamed) {
+      if (error.error > errors[output].error) errors[output] = error;
     }
   }
-  return {.error = judge_output(choice.operands[0], results).error,
-          .where = "the input of " + name};
+  for (size_t i = 0; i < real_outputs_; ++i) errors[i].name = graph_.outputs[i].name;
+  return errors;
+}
+
+// Only what follows a choice is computed again, which after a final ArgMax is next to nothing.
+void Oracle::prepare_replay() const {
+  Graph graph = graph_;
+  std::set<size_t> outputs;
+  size_t probe = real_outputs_;
+  for (const Choice& choice : choices_) {
+    for (const size_t node : choice.nodes) {
+      const Output& scores = graph_.outputs[probe++];
+      graph.nodes[node].inputs[choice.input] =
+          graph.add_input(scores.name, graph_[scores.value].type);
+    }
+    std::ranges::copy(outputs_reached_from(graph_, choice.nodes),
+                      std::inserter(outputs, outputs.end()));
+  }
+  replayed_outputs_.assign(outputs.begin(), outputs.end());
+  graph.outputs.clear();
+  for (const size_t output : outputs) graph.outputs.push_back(graph_.outputs[output]);
+  strip_unused_nodes(graph);
+  Schedule plain;
+  disable_lowering_rewrites(plain);
+  replay_ = std::make_shared<const Program>(std::move(graph), std::move(plain), threads_);
+}
+
+std::vector<Tensors> Oracle::replay(std::span<const Tensors> results) const {
+  if (!replay_) prepare_replay();
+  Session session(replay_);
+  std::vector<Tensors> answers;
+  for (size_t i = 0; i < results.size(); ++i) {
+    Tensors inputs = expected_[i].sample;
+    std::ranges::copy(std::span(results[i]).subspan(real_outputs_), std::back_inserter(inputs));
+    Tensors& answer = answers.emplace_back(expected_[i].outputs);
+    try {
+      const std::span<const Tensor> outputs = session.run(inputs);
+      for (size_t k = 0; k < outputs.size(); ++k) answer[replayed_outputs_[k]] = outputs[k];
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      // Scores that do not even fit the graph explain nothing, so the plain answers stand.
+    }
+  }
+  return answers;
 }
 
 std::vector<OutputError> Oracle::judge(std::span<const Tensors> results) const {
   BURNISH_CHECK(results.size() == expected_.size());
   for (const Tensors& result : results) BURNISH_CHECK(result.size() == graph_.outputs.size());
+  std::vector<Tensors> answers;
+  answers.reserve(expected_.size());
+  for (const Expected& expected : expected_) answers.push_back(expected.outputs);
+  std::vector<OutputError> errors = compare(results, answers);
+  if (choices_.empty() || worst_of(errors).error <= kRounding) return errors;
 
-  std::vector<OutputError> errors(real_outputs_);
-  for (size_t i = 0; i < real_outputs_; ++i) errors[i] = judge_output(i, results);
-  for (const Choice& choice : choices_) {
-    const OutputError error = judge_choice(choice, results);
-    for (size_t i = 0; i < real_outputs_; ++i) {
-      if (choice.reaches[i] && error.error > errors[i].error) errors[i] = error;
-    }
+  // Either agreement will do. The replay can tip a tie of its own, as probes round to 16 bits.
+  const std::vector<OutputError> replayed = compare(results, replay(results));
+  for (size_t i = 0; i < errors.size(); ++i) {
+    if (replayed[i].error < errors[i].error) errors[i] = replayed[i];
   }
-  for (size_t i = 0; i < real_outputs_; ++i) errors[i].name = graph_.outputs[i].name;
   return errors;
 }
 

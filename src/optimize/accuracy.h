@@ -4,27 +4,34 @@
 // its parts if it is a concatenation. What has few elements is judged over all samples together.
 // NaNs and infinities must match, and integer outputs must be equal, or the error is infinite.
 //
-// Rounding can tip a near tie in an ArgMax or a TopK, after which outputs rightly differ. So the
-// scores that feed each such choice are judged too, and where they explain a changed choice, they
-// alone are.
+// Rounding can tip a near tie in a discrete choice (see choices.h), after which outputs rightly
+// differ. So the scores that feed each choice are judged too, and what follows it is held against a
+// replay: the unoptimized graph, whose choices read the rewrite's scores. A detector's second stage
+// is thus judged on the boxes that the rewrite proposed.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "burnish/report.h"
 #include "ir/graph.h"
+#include "optimize/choices.h"
 #include "optimize/parts.h"
 #include "optimize/samples.h"
 
 namespace burnish {
 
+class Program;
+
+// For one thread at a time.
 class Oracle {
  public:
-  explicit Oracle(Graph graph);
+  // `threads` run the replays.
+  explicit Oracle(Graph graph, int threads = 1);
 
-  // The graph with more outputs, the probes, which expose the scores and the result of each choice.
+  // The graph with more outputs, the probes, which expose the scores of each choice.
   // Passes keep outputs, so the probes survive every rewrite. Most graphs need none.
   const Graph& probed_graph() const { return graph_; }
   size_t real_outputs() const { return real_outputs_; }
@@ -39,29 +46,33 @@ class Oracle {
   std::vector<std::string> outputs_with_nan() const;
 
  private:
-  struct Choice {
-    Node node;
-    // Indices among the outputs. The first operand holds the scores.
-    std::vector<size_t> operands;
-    size_t picks = 0;
-    // For each output, whether it follows from this choice.
-    std::vector<bool> reaches;
+  // Outputs that are judged as one, and the real outputs that get their error.
+  struct Subject {
+    std::vector<size_t> outputs;
+    std::vector<size_t> blamed;
+    // Empty for a real output.
+    std::string name;
   };
-
   struct Expected {
+    Tensors sample;
     Tensors outputs;
     std::vector<Parts> parts;
   };
 
-  size_t add_probe(ValueId value);
-  bool follows_changed_choice(size_t output, size_t sample, const Tensors& result) const;
-  OutputError judge_output(size_t output, std::span<const Tensors> results) const;
-  OutputError judge_choice(const Choice& choice, std::span<const Tensors> results) const;
+  std::vector<OutputError> compare(std::span<const Tensors> results,
+                                   std::span<const Tensors> answers) const;
+  void prepare_replay() const;
+  std::vector<Tensors> replay(std::span<const Tensors> results) const;
 
   Graph graph_;
+  int threads_;
   size_t real_outputs_;
   std::vector<Choice> choices_;
+  std::vector<Subject> subjects_;
   std::vector<Expected> expected_;
+  // Made when first needed. It takes a sample and then the probes, and gives these outputs.
+  mutable std::shared_ptr<const Program> replay_;
+  mutable std::vector<size_t> replayed_outputs_;
 };
 
 // The output with the largest error. A blank one if there are none.

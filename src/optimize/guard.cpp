@@ -55,7 +55,8 @@ std::string describe_breach(const Accuracy& accuracy) {
 
 Guard::Guard(const Recipe& baseline, const Options& options, int threads, Budget& budget,
              Progress& progress)
-    : Guard(Oracle(baseline.graph), baseline.schedule, options, threads, budget, progress) {}
+    : Guard(Oracle(baseline.graph, threads), baseline.schedule, options, threads, budget,
+            progress) {}
 
 Guard::Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
              Budget& budget, Progress& progress)

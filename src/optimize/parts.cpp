@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "ops/compute.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "ops/op.h"
@@ -11,8 +12,6 @@
 namespace burnish {
 namespace {
 
-// A wider concatenation stacks like things, such as time steps, each too small to judge alone.
-constexpr size_t kMaxWidth = 16;
 constexpr int kMaxParts = 256;
 constexpr int kMaxDepth = 16;
 
@@ -29,7 +28,14 @@ class Labeller {
   }
 
  private:
-  std::optional<Shape> shape_of(ValueId id) const { return graph_[id].type.static_shape(); }
+  // With 1 for each size that depends on data.
+  std::optional<Shape> shape_of(ValueId id) const {
+    const std::optional<Dims>& dims = graph_[id].type.shape;
+    if (!dims) return std::nullopt;
+    Shape shape;
+    for (const Dim& size : *dims) shape.push_back(size.is_constant() ? size.value() : 1);
+    return shape;
+  }
 
   // The input whose elements keep their order through `node`, if there is just one.
   ValueId passed_through(const Node& node) const {
@@ -46,23 +52,47 @@ class Labeller {
   }
 
   bool can_look_into(const Node& node, int depth) const {
-    const auto is_static = [&](ValueId id) { return id == kNoValue || shape_of(id); };
-    return depth < kMaxDepth && count_ < kMaxParts && node.inputs.size() <= kMaxWidth &&
-           std::ranges::all_of(node.inputs, is_static);
+    const auto has_rank = [&](ValueId id) { return id == kNoValue || shape_of(id); };
+    return depth < kMaxDepth && count_ < kMaxParts && node.inputs.size() <= kMaxPartWidth &&
+           std::ranges::all_of(node.inputs, has_rank);
+  }
+
+  std::optional<Tensor> label_concat(const Node& node, Shape shape, int depth) {
+    const int axis =
+        normalize_axis(node.attributes.get<int64_t>("axis"), static_cast<int>(shape.size()));
+    if (!graph_[node.outputs[0]].type.shape.value()[axis].is_constant()) return std::nullopt;
+    Tensors inputs;
+    for (const ValueId input : node.inputs) {
+      shape[axis] = shape_of(input).value()[axis];
+      inputs.push_back(broadcast_to(label(input, depth + 1), shape));
+    }
+    return evaluate(node.op, inputs, node.attributes);
+  }
+
+  // Nothing if the parts are lost in `node`.
+  std::optional<Tensor> label_through(const Node& node, const Shape& shape, int depth) {
+    if (node.op == "Concat") return label_concat(node, shape, depth);
+    if (node.op == "Transpose") {
+      return evaluate(node.op, {label(node.inputs[0], depth + 1)}, node.attributes);
+    }
+    // Rows that are picked from a table of boxes and scores all have the parts of its first.
+    if (node.op == "Gather" && !graph_.constant(node.inputs[0]) &&
+        element_count(shape_of(node.inputs[0]).value()) > 0) {
+      const Tensor first(DType::kInt64, shape_of(node.inputs[1]).value());
+      return evaluate(node.op, {label(node.inputs[0], depth + 1), first}, node.attributes);
+    }
+    const ValueId input = passed_through(node);
+    if (input == kNoValue || element_count(shape_of(input).value()) != element_count(shape)) {
+      return std::nullopt;
+    }
+    return label(input, depth + 1).reshaped(shape);
   }
 
   Tensor label(ValueId id, int depth) {
     const Shape shape = shape_of(id).value_or(Shape{});
     if (producers_[id] >= 0 && can_look_into(graph_.nodes[producers_[id]], depth)) {
-      const Node& node = graph_.nodes[producers_[id]];
-      if (node.op == "Concat" || node.op == "Transpose") {
-        Tensors inputs;
-        for (const ValueId input : node.inputs) inputs.push_back(label(input, depth + 1));
-        return evaluate(node.op, inputs, node.attributes);
-      }
-      if (const ValueId input = passed_through(node); input != kNoValue) {
-        return label(input, depth + 1).reshaped(shape);
-      }
+      std::optional<Tensor> labels = label_through(graph_.nodes[producers_[id]], shape, depth);
+      if (labels) return std::move(*labels);
     }
     Tensor labels(DType::kInt32, shape);
     std::ranges::fill(labels.values<int32_t>(), count_++);

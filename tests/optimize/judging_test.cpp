@@ -232,6 +232,81 @@ TEST(Accuracy, LetsANearTieReorderATopK) {
   EXPECT_GT(error_of(kRanking, {tie}, {{floats({1, 2, 1})}}).error, 1);
 }
 
+// Two boxes that overlap, and a second stage that works on the one that is kept.
+constexpr std::string_view kDetector = R"(
+    input scores: float32[1,1,2]
+    input gain: float32[1]
+    const boxes: float32[1,2,4] = [0,0,10,10,1,1,11,11]
+    const most: int64[] = [2]
+    const column: int64[] = [2]
+    triples = NonMaxSuppression(boxes, scores, most)
+    kept = Gather(triples, column) {axis=1}
+    chosen = Gather(boxes, kept) {axis=1}
+    y = Mul(chosen, gain)
+    output y)";
+
+TEST(Accuracy, JudgesWhatFollowsATippedChoiceOnThatChoice) {
+  const auto sample = [](float first, float second, float gain) {
+    return std::vector<Tensors>{{floats({first, second}).reshaped({1, 1, 2}), floats({gain})}};
+  };
+  const OutputError tipped = error_of(kDetector, sample(1, 1.001F, 1), sample(1.001F, 1, 1));
+  EXPECT_NEAR(tipped.error, 1e-3, 1e-5);
+  EXPECT_THAT(tipped.where, HasSubstr("input 1 of NonMaxSuppression"));
+  EXPECT_NEAR(error_of(kDetector, sample(1, 1.001F, 1), sample(1.001F, 1, 1.05F)).error, 0.05,
+              1e-6);
+}
+
+TEST(Accuracy, LetsAScoreCrossAThreshold) {
+  const std::string filter = "input x: float32[2] const t: float32[] = [1] over = Greater(x, t) ";
+  for (const char* rest : {"output over", "at = NonZero(over) y = Gather(x, at) output y"}) {
+    EXPECT_THAT(error_of(filter + rest, {{floats({2, 1})}}, {{floats({2, 1.001F})}}).error,
+                AllOf(Gt(0), Lt(1e-3)));
+  }
+  const Oracle activation(graph_of(filter + "y = Where(over, x, t) output y"));
+  EXPECT_EQ(activation.probed_graph().outputs.size(), 1);
+}
+
+TEST(Accuracy, TakesABranchThatHoldsAChoiceAsOne) {
+  Graph graph = graph_of("input go: bool[] input x: float32[2] output x");
+  Node node = {"If", graph.inputs, {graph.outputs[0].value = graph.add_value("y")}};
+  node.bodies.assign(2, parse_graph("input go: bool[] input x: float32[2] y = ArgMax(x) output y"));
+  graph.nodes.push_back(node);
+  const Tensor go = scalar_tensor(DType::kBool, 1);
+  EXPECT_NEAR(
+      error_of(to_text(graph), {{go, floats({1, 1.001F})}}, {{go, floats({1.001F, 1})}}).error,
+      1e-3, 1e-5);
+}
+
+TEST(Accuracy, JudgesTheScoresOfManyClassesTogether) {
+  std::string text = "input x: float32[20,1] input rare: float32[1] y = ArgMax(rare) output y ";
+  for (int i = 0; i < 20; ++i) {
+    text += cat("const i{0}: int64[] = [{0}] s{0} = Gather(x, i{0}) y{0} = ArgMax(s{0}) ", i);
+  }
+  const Tensor x = Tensor::of({20, 1}, std::vector(20, 1.0F));
+  EXPECT_LT(error_of(text, {{x, floats({1e-6F})}}, {{x, floats({2e-6F})}}).error, 1e-6);
+}
+
+TEST(Accuracy, FindsThePartsOfDetectionsWhoseNumberDependsOnData) {
+  const std::string inputs = R"(
+    input boxes: float32[3,1]
+    input scores: float32[3,1]
+    input keep: bool[3]
+    const first: int64[] = [0]
+    at = NonZero(keep)
+    rows = Gather(at, first) )";
+  const auto column = [](float value) { return Tensor::of({3, 1}, std::vector(3, value)); };
+  const Tensor keep = Tensor::of<bool>({3}, {true, false, true});
+  for (const char* rest :
+       {"all = Concat(boxes, scores) {axis=1} y = Gather(all, rows)",
+        "b = Gather(boxes, rows) s = Gather(scores, rows) y = Concat(b, s) {axis=1}"}) {
+    const OutputError error =
+        error_of(inputs + rest + " output y", {{column(500), column(1), keep}},
+                 {{column(500), column(0), keep}});
+    EXPECT_DOUBLE_EQ(error.error, 1) << rest;
+    EXPECT_EQ(error.where, "part 2 of 2");
+  }
+}
+
 TEST(Accuracy, CatchesAFaultInAChoiceOrAfterIt) {
   Oracle oracle(graph_of(kClassifier));
   const Tensors sample = {floats({0, 1})};
@@ -242,7 +317,7 @@ TEST(Accuracy, CatchesAFaultInAChoiceOrAfterIt) {
   for (const size_t zeroed : {size_t{0}, right.size() - 1}) {
     Tensors wrong = right;
     wrong[zeroed] = Tensor(right[zeroed].dtype(), right[zeroed].shape());
-    EXPECT_EQ(oracle.judge({&wrong, 1})[0].error, kInfinity) << zeroed;
+    EXPECT_EQ(oracle.judge({&wrong, 1})[0].error, zeroed == 0 ? kInfinity : 1) << zeroed;
   }
 }
 
