@@ -1,8 +1,11 @@
 // Non-maximum suppression. A detector offers thousands of boxes for each class and keeps a few, so
 // the score threshold comes first, and a heap orders only as many boxes as are looked at.
+#include "ops/suppression.h"
+
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/thread_pool.h"
 #include "ops/compute.h"
 #include "ops/families.h"
@@ -77,43 +80,89 @@ Ints select_boxes(const float* boxes, std::span<const float> scores, const Setti
   return selected;
 }
 
-void infer_suppression(const Inference& in) {
-  read_flag(in.attributes(), "center_point_box");
-  expect_dtype(in, 1, Accepts::kFloats);
-  expect_rank(in, 1, 3);
-  const Dims scores = in[1].shape ? *in[1].shape : unknown_dims(3);
-  expect_tensor(in, 0, expect_dtype(in, 0, Accepts::kFloats), {scores[0], scores[2], 4});
-  expect_scalar(in, 2, DType::kInt64);
-  for (const size_t index : {3, 4}) {
+// Both operators have one member for each output, whose inputs start at `first`.
+
+void infer_member(const Inference& in, size_t first) {
+  if (!in.has(first) || !in.has(first + 1)) fail("the boxes and the scores are required");
+  expect_dtype(in, first + 1, Accepts::kFloats);
+  expect_rank(in, first + 1, 3);
+  const Dims scores = in[first + 1].shape.value_or(unknown_dims(3));
+  expect_tensor(in, first, expect_dtype(in, first, Accepts::kFloats), {scores[0], scores[2], 4});
+  expect_scalar(in, first + 2, DType::kInt64);
+  for (const size_t index : {first + 3, first + 4}) {
     if (in.has(index)) expect_scalar(in, index, expect_dtype(in, index, Accepts::kFloats));
   }
-  in.outputs[0] = {DType::kInt64, Dims{Dim::unknown(), 3}};
 }
 
-void evaluate_suppression(const Evaluation& run) {
-  Settings settings = {.centered = read_flag(run.attributes(), "center_point_box")};
-  if (run.has(2)) settings.max_boxes = to_ints(run[2])[0];
-  if (run.has(3)) settings.max_overlap = load<float>(run[3])[0];
-  if (run.has(4)) settings.min_score = load<float>(run[4])[0];
-  const Tensor boxes = converted(run[0], DType::kFloat32);
-  const Tensor scores = converted(run[1], DType::kFloat32);
-  const int64_t classes = scores.shape()[1];
-  const int64_t count = scores.shape()[2];
-  std::vector<Ints> selected(count == 0 ? 0 : scores.size() / count);
-  parallel_for(std::ssize(selected), EvaluationThreads::allowed(), [&](int64_t row, int) {
-    selected[row] = select_boxes(&boxes.values<float>()[row / classes * count * 4],
-                                 scores.values<float>().subspan(row * count, count), settings);
-  });
-  Ints triples;
-  for (int64_t row = 0; row < std::ssize(selected); ++row) {
-    for (const int64_t box : selected[row])
-      triples.insert(triples.end(), {row / classes, row % classes, box});
+void infer_suppression(const Inference& in) {
+  read_flag(in.attributes(), "center_point_box");
+  if (in.inputs.size() > kSuppressionInputs * in.outputs.size()) fail("there are too many inputs");
+  for (size_t member = 0; member < in.outputs.size(); ++member) {
+    infer_member(in, kSuppressionInputs * member);
+    in.outputs[member] = {DType::kInt64, Dims{Dim::unknown(), 3}};
   }
-  run.outputs[0] = Tensor::of({std::ssize(triples) / 3, 3}, triples);
+}
+
+// Its work is cut into rows: one for each class of each image.
+class Member {
+ public:
+  Member(const Evaluation& run, size_t first)
+      : boxes_(converted(run[first], DType::kFloat32)),
+        scores_(converted(run[first + 1], DType::kFloat32)),
+        settings_{.centered = read_flag(run.attributes(), "center_point_box")},
+        selected_(scores_.size() == 0 ? 0 : scores_.size() / count()) {
+    if (run.has(first + 2)) settings_.max_boxes = to_ints(run[first + 2])[0];
+    if (run.has(first + 3)) settings_.max_overlap = load<float>(run[first + 3])[0];
+    if (run.has(first + 4)) settings_.min_score = load<float>(run[first + 4])[0];
+  }
+
+  int64_t rows() const { return std::ssize(selected_); }
+
+  void select(int64_t row) {
+    selected_[row] =
+        select_boxes(&boxes_.values<float>()[row / classes() * count() * 4],
+                     scores_.values<float>().subspan(row * count(), count()), settings_);
+  }
+
+  Tensor result() const {
+    Ints triples;
+    for (int64_t row = 0; row < rows(); ++row) {
+      for (const int64_t box : selected_[row])
+        triples.insert(triples.end(), {row / classes(), row % classes(), box});
+    }
+    return Tensor::of({std::ssize(triples) / 3, 3}, triples);
+  }
+
+ private:
+  int64_t classes() const { return scores_.shape()[1]; }
+  int64_t count() const { return scores_.shape()[2]; }
+
+  Tensor boxes_;
+  Tensor scores_;
+  Settings settings_;
+  std::vector<Ints> selected_;
+};
+
+void evaluate_suppression(const Evaluation& run) {
+  std::vector<Member> members;
+  std::vector<std::pair<size_t, int64_t>> tasks;
+  for (size_t i = 0; i < run.outputs.size(); ++i) {
+    const Member& member = members.emplace_back(run, kSuppressionInputs * i);
+    for (int64_t row = 0; row < member.rows(); ++row) tasks.emplace_back(i, row);
+  }
+  parallel_for(std::ssize(tasks), EvaluationThreads::allowed(),
+               [&](int64_t task, int) { members[tasks[task].first].select(tasks[task].second); });
+  std::ranges::transform(members, run.outputs.begin(), &Member::result);
 }
 
 constexpr Op kOps[] = {{.name = "NonMaxSuppression",
-                        .inputs = {2, 5},
+                        .inputs = {2, kSuppressionInputs},
+                        .infer = infer_suppression,
+                        .evaluate = evaluate_suppression,
+                        .sizes_from_data = true},
+                       {.name = kGroupedSuppression,
+                        .inputs = {2, kSuppressionInputs* kMaxSuppressions},
+                        .outputs = {1, kMaxSuppressions},
                         .infer = infer_suppression,
                         .evaluate = evaluate_suppression,
                         .sizes_from_data = true}};
@@ -121,5 +170,15 @@ constexpr Op kOps[] = {{.name = "NonMaxSuppression",
 }  // namespace
 
 std::span<const Op> suppression_ops() { return kOps; }
+
+Node suppression_in(const Node& group, size_t member) {
+  Node node = {"NonMaxSuppression", {}, {group.outputs[member]}, group.attributes, group.origins};
+  for (size_t i = 0; i < kSuppressionInputs; ++i) {
+    node.inputs.push_back(group.input(kSuppressionInputs * member + i));
+  }
+  while (node.inputs.back() == kNoValue) node.inputs.pop_back();
+  if (group.origins.size() == group.outputs.size()) node.origins = {group.origins[member]};
+  return node;
+}
 
 }  // namespace burnish

@@ -22,6 +22,8 @@ std::span<const Pass> all_passes() {
       {"fuse_hard_swish", "recognises hard swish written as arithmetic", fuse_hard_swish},
       {"fuse_attention", "recognises scaled dot-product attention", fuse_attention},
       {"fuse_bidirectional", "joins forward and backward recurrent layers", fuse_bidirectional},
+      {"merge_suppressions", "runs the non-maximum suppression of all classes in parallel",
+       merge_suppressions},
       // Last, what the patterns left or added.
       {"cancel_transposes", "merges transposes and drops those that cancel", cancel_transposes},
       {"fold_padding", "folds padding into convolutions and pools", fold_padding},

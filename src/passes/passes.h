@@ -18,6 +18,7 @@ int fuse_silu(Graph& graph);
 int fuse_hard_swish(Graph& graph);
 int fuse_attention(Graph& graph);
 int fuse_bidirectional(Graph& graph);
+int merge_suppressions(Graph& graph);
 int cancel_transposes(Graph& graph);
 int fold_padding(Graph& graph);
 int fold_batch_norm(Graph& graph);

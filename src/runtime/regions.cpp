@@ -16,6 +16,38 @@ bool can_plan(const Graph& graph, const Node& node) {
   return !op_of(node).sizes_from_data && std::ranges::none_of(node.outputs, is_sequence);
 }
 
+// Gives each result whose size comes from data a region of its own to be worked on. One region for
+// the boxes of all classes would hardly ever meet the same sizes twice, and so be planned each run.
+class Strands {
+ public:
+  explicit Strands(const Graph& graph) : graph_(graph), readers_(graph.values.size(), kSteady) {}
+
+  // Whether `node` reads such a result that `region` does not, and `region` reads another.
+  bool would_mix(const Node& node, int64_t region) const {
+    return last_region_ == region && std::ranges::any_of(node.inputs, [&](ValueId id) {
+             return id != kNoValue && readers_[id] != kSteady && readers_[id] != region;
+           });
+  }
+
+  void add(const Node& node, int64_t region) {
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue && readers_[id] != kSteady) last_region_ = readers_[id] = region;
+    }
+    if (!op_of(node).sizes_from_data || !node.bodies.empty()) return;
+    for (const ValueId id : node.outputs) {
+      if (id != kNoValue && !graph_[id].type.static_shape()) readers_[id] = region;
+    }
+  }
+
+ private:
+  static constexpr int64_t kSteady = -1;
+
+  const Graph& graph_;
+  // For each such result, the last region that had it.
+  std::vector<int64_t> readers_;
+  int64_t last_region_ = -1;
+};
+
 // Starts a new region at each node whose shape inputs the planner could not work out.
 std::vector<Region> cut(const Graph& graph, const std::vector<int>& producers) {
   std::vector<Region> regions;
@@ -26,7 +58,9 @@ std::vector<Region> cut(const Graph& graph, const std::vector<int>& producers) {
     return id == kNoValue || graph.constant(id) ||
            (is_local(id) ? foreseeable[id] : graph[id].type.contents.has_value());
   };
+  Strands strands(graph);
   const auto can_join = [&](const Node& node) {
+    if (strands.would_mix(node, std::ssize(regions))) return false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId id = node.inputs[i];
       if (op_of(node).is_shape_input(i) && !is_known(id) && is_local(id)) return false;
@@ -41,6 +75,7 @@ std::vector<Region> cut(const Graph& graph, const std::vector<int>& producers) {
       regions.push_back({{index, index}, is_planned});
     }
     ++regions.back().nodes.end;
+    strands.add(node, std::ssize(regions));
     const bool known =
         op_of(node).kind == OpKind::kShapeQuery || std::ranges::all_of(node.inputs, is_known);
     for (const ValueId id : node.outputs) {

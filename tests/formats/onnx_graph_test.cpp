@@ -70,7 +70,8 @@ TEST(OnnxGraph, RaisesOldOpsets) {
 TEST(OnnxGraph, TakesEveryStandardOperatorThatTheGraphHas) {
   for (const Op* op : all_ops()) {
     const bool is_ours = is_lowered(op->name) || op->name == "Silu" ||
-                         op->name == "ScaledAttention" || op->name == "RoundToBytes";
+                         op->name == "GroupedNonMaxSuppression" || op->name == "ScaledAttention" ||
+                         op->name == "RoundToBytes";
     EXPECT_EQ(onnx::find_operator(op->name) == nullptr, is_ours) << op->name;
   }
 }

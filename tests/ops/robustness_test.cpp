@@ -153,6 +153,7 @@ y19 = QuantizeLinear(x, two, zeros) {axis=1, block_size=0}
 y20 = DequantizeLinear(bytes, x, bytes) {axis=1, block_size=1}
 y21 = ConvInteger(bytes, bytes, zero, zero) {group=1}
 y22 = MatMulInteger(bytes, bytes, zero, zero)
+y23, z23 = GroupedNonMaxSuppression(columns, scores, count, _, _, columns, scores, count, one)
 output y1
 )";
 

@@ -16,6 +16,8 @@
 namespace burnish::testing {
 namespace {
 
+const Attributes kDropAxes = {{"keepdims", int64_t{0}}};
+
 class GraphMaker {
  public:
   explicit GraphMaker(uint64_t seed) : random_(seed) {}
@@ -27,7 +29,7 @@ class GraphMaker {
         &GraphMaker::reshape,   &GraphMaker::affine,    &GraphMaker::affine,
         &GraphMaker::combine,   &GraphMaker::window,    &GraphMaker::dense,
         &GraphMaker::gate,      &GraphMaker::norm,      &GraphMaker::attention,
-        &GraphMaker::control,   &GraphMaker::recurrent};
+        &GraphMaker::control,   &GraphMaker::recurrent, &GraphMaker::detect};
     const Dim batch = random_.chance(0.5) ? Dim::symbol("batch") : size();
     ValueId x = graph_.add_input("x", {DType::kFloat32, Dims{batch, size(), size(), size()}});
     floats_ = {x};
@@ -169,6 +171,18 @@ class GraphMaker {
     const ValueId reversed =
         add("Slice", {x, ints({-1}), ints({INT64_MIN}), ints({mostly(0, 1)}), ints({-1})});
     return add("Sub", {forward, layer(reversed, "forward")});
+  }
+
+  // Adds to `x` what two suppressions select, of which the second may depend on the first.
+  ValueId detect(ValueId x) {
+    const auto select = [&](ValueId most) {
+      const ValueId scores = add("Mul", {weights({1, 2, 6}), add("ReduceMax", {x}, kDropAxes)});
+      const ValueId chosen = add("NonMaxSuppression", {weights({1, 6, 4}), scores, most});
+      return add("ReduceSum", {chosen}, kDropAxes);
+    };
+    const ValueId first = select(ints({size()}));
+    const ValueId total = add("Sub", {first, select(random_.chance(0.2) ? first : ints({size()}))});
+    return add("Add", {x, add("Sin", {add("Cast", {total}, {{"to", int64_t{1}}})})});
   }
 
   ValueId window(ValueId x) {

@@ -7,6 +7,7 @@
 #include "formats/expression.h"
 #include "formats/onnx/operators.h"
 #include "ops/axes.h"
+#include "ops/suppression.h"
 
 namespace burnish::onnx {
 namespace {
@@ -92,6 +93,11 @@ constexpr Novelty kNovelties[] = {
 void make_standard(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (node.origins.empty()) node.origins = {{node.op, node.op}};
+    if (node.op == kGroupedSuppression) {
+      for (size_t i = 0; i < node.outputs.size(); ++i)
+        graph.nodes.push_back(suppression_in(node, i));
+      continue;
+    }
     const Spelling* spelling = std::ranges::find(kSpellings, node.op, &Spelling::op);
     if (spelling != std::end(kSpellings)) {
       Emitter emit(graph, node);
