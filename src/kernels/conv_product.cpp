@@ -34,9 +34,8 @@ Windows::Windows(const ConvSite& conv, const Shape& input)
 
 const float* Windows::pad(const float* input, float* padded, int threads) const {
   if (padded_size_ == 0) return input;
-  const int64_t lines = padded_size_ / strides_[window_.size() - 1];
   parallel_for(threads, threads, [&](int64_t part, int) {
-    const Range mine = share(lines, threads, part);
+    const Range mine = share(lines(), threads, part);
     for (int64_t line = mine.begin; line < mine.end; ++line) fill_line(input, padded, line);
   });
   return padded;
@@ -66,26 +65,30 @@ void Windows::point(GemmOperands& operands, const float* source, Range positions
   }
 }
 
-// A line runs along the last spatial axis.
+int64_t Windows::source_of(int64_t line) const {
+  int64_t source = 0;
+  int64_t stride = 1;
+  for (size_t i = window_.size() - 1; i-- > 0; stride *= window_[i].input) {
+    const int64_t position = line % shape_[i + 1] - window_[i].pad_begin;
+    if (position < 0 || position >= window_[i].input) return -1;
+    line /= shape_[i + 1];
+    source += position * stride;
+  }
+  return source + line * stride;
+}
+
 void Windows::fill_line(const float* input, float* padded, int64_t line) const {
   const WindowAxis& last = window_.back();
   const int64_t channels = shape_.back();
   const int64_t length = strides_[window_.size() - 1];
   float* target = padded + line * length;
-
-  int64_t source = 0;
-  int64_t stride = last.input * channels;
-  for (size_t i = window_.size() - 1; i-- > 0; stride *= window_[i].input) {
-    const int64_t position = line % shape_[i + 1] - window_[i].pad_begin;
-    line /= shape_[i + 1];
-    if (position < 0 || position >= window_[i].input) {
-      std::fill_n(target, length, 0.0F);
-      return;
-    }
-    source += position * stride;
+  const int64_t source = source_of(line);
+  if (source < 0) {
+    std::fill_n(target, length, 0.0F);
+    return;
   }
   target = std::fill_n(target, last.pad_begin * channels, 0.0F);
-  target = std::copy_n(input + source + line * stride, last.input * channels, target);
+  target = std::copy_n(input + source * last.input * channels, last.input * channels, target);
   std::fill_n(target, last.pad_end * channels, 0.0F);
 }
 

@@ -22,6 +22,12 @@ class Windows {
   // Gives what the product reads: `padded`, once filled, or else `input` itself.
   const float* pad(const float* input, float* padded, int threads) const;
 
+  // A line of the padded input runs along the last spatial axis.
+  const WindowAxis& along_line() const { return window_.back(); }
+  int64_t lines() const { return element_count(shape_) / strides_[window_.size() - 1]; }
+  // The input's line that it holds, or -1 if it is all padding.
+  int64_t source_of(int64_t line) const;
+
   const std::vector<Segment>& segments() const { return segments_; }
   // The floats, in whole cache lines, that point() needs for its table of this many positions.
   int64_t table_size(int64_t positions) const {

@@ -1,6 +1,7 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 namespace burnish {
@@ -138,31 +139,34 @@ void Gemm::run(const GemmOperands& operands, Range rows, Range panels) const {
 }
 
 std::vector<Knob> GemmGrid::knobs(const Panels& panels, int64_t rows) {
+  std::vector<Knob> knobs = Gemm::knobs(panels);
+  std::ranges::move(own_knobs(panels, rows), std::back_inserter(knobs));
+  return knobs;
+}
+
+std::vector<Knob> GemmGrid::own_knobs(const Panels& panels, int64_t rows) {
   // Threads share the smaller operand and divide the larger.
   const bool by_columns = rows < panels.columns();
   const int64_t depth = std::min<int64_t>(panels.depth(), 768);
   const int64_t rows_in_l2 = this_cpu().l2_bytes / 8 / (depth * sizeof(float));
-  std::vector<Knob> knobs = Gemm::knobs(panels);
-  knobs.push_back({"split", {0, 1}, by_columns});
-  knobs.push_back(block_knob("row_block", {12, 24, 48, 72, 108, 216}, rows,
-                             by_columns ? 216 : std::clamp<int64_t>(rows_in_l2, 24, 48)));
-  knobs.push_back(
-      block_knob("column_block", {32, 64, 192, 768}, panels.columns(), by_columns ? 192 : kWhole));
-  return knobs;
+  return {
+      {"split", {0, 1}, by_columns},
+      block_knob("row_block", {12, 24, 48, 72, 108, 216}, rows,
+                 by_columns ? 216 : std::clamp<int64_t>(rows_in_l2, 24, 48)),
+      block_knob("column_block", {32, 64, 192, 768}, panels.columns(), by_columns ? 192 : kWhole)};
 }
 
-GemmGrid::GemmGrid(const Gemm& gemm, int64_t batches, int64_t rows, int threads,
+GemmGrid::GemmGrid(const Panels& panels, int tile_rows, int64_t batches, int64_t rows, int threads,
                    const Params& params)
     : batches_(batches),
       rows_(rows),
-      tile_rows_(gemm.tile_rows()),
-      panels_(gemm.panels().count()),
+      tile_rows_(tile_rows),
+      panels_(panels.count()),
       by_columns_(params.at("split")),
       row_parts_(ceil_div(rows, params.at("row_block"))),
-      column_parts_(
-          std::min(panels_, ceil_div(gemm.panels().columns(), params.at("column_block")))) {
+      column_parts_(std::min(panels_, ceil_div(panels.columns(), params.at("column_block")))) {
   // Each weight costs a trip to memory, so even a single row counts as several.
-  const double weights = 1.0 * batches * gemm.panels().size();
+  const double weights = 1.0 * batches * panels.size();
   threads_ = threads_for_product(weights * std::max<int64_t>(rows, 8), threads);
 
   // Cut finer until every thread has as many tasks, first along the axis that is to be split.

@@ -75,8 +75,13 @@ class GemmGrid {
   // Gemm's knobs, and "row_block", "column_block" and "split": 0 gives each thread its own rows, 1
   // its own columns.
   static std::vector<Knob> knobs(const Panels& panels, int64_t rows);
+  // The last three alone.
+  static std::vector<Knob> own_knobs(const Panels& panels, int64_t rows);
 
-  GemmGrid(const Gemm& gemm, int64_t batches, int64_t rows, int threads, const Params& params);
+  GemmGrid(const Panels& panels, int tile_rows, int64_t batches, int64_t rows, int threads,
+           const Params& params);
+  GemmGrid(const Gemm& gemm, int64_t batches, int64_t rows, int threads, const Params& params)
+      : GemmGrid(gemm.panels(), gemm.tile_rows(), batches, rows, threads, params) {}
 
   // Fewer than were offered if the work is small.
   int threads() const { return threads_; }

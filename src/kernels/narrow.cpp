@@ -1,4 +1,4 @@
-// QuantizeLinear, DequantizeLinear, and casts between float32 and float16.
+// QuantizeLinear, DequantizeLinear, and casts between float32 and the 16-bit floats.
 #include "kernels/simd/narrow.h"
 
 #include "ir/elements.h"
@@ -14,7 +14,7 @@ NarrowFn conversion_of(const Site& site) {
   if (op != "Cast" && op != "QuantizeLinear" && op != "DequantizeLinear") return nullptr;
   const DType from = site.input(0).dtype;
   const DType to = site.output(0).dtype;
-  if ((from == DType::kFloat16 || to == DType::kFloat16) != (op == "Cast")) return nullptr;
+  if ((is_float(from) && is_float(to)) != (op == "Cast")) return nullptr;
   if (op != "Cast") {
     const auto precision = site.attributes().get<int64_t>("precision", 0);
     const bool divides_floats =

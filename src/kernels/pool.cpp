@@ -59,7 +59,10 @@ struct Pooling {
   }
 };
 
-bool fits_pool(const Site& site) { return is_float_op(site, {"cpu.MaxPool", "cpu.AveragePool"}); }
+bool fits_pool(const Site& site) {
+  return is_float_op(site, {"cpu.MaxPool", "cpu.AveragePool"}) ||
+         (site.node.op == "cpu.MaxPool" && site.input(0).dtype == DType::kUint8);
+}
 
 Step plan_pool(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
@@ -71,9 +74,13 @@ Step plan_pool(const KernelJob& job) {
   const bool count_padding = job.attributes().get<int64_t>("count_include_pad", 0) != 0;
   const Reduction reduction = job.op() == "cpu.MaxPool" ? Reduction::kMax : Reduction::kSum;
   Pooling pooling = {.pool = pool_fn(job.site.isa, reduction), .channels = shape.back()};
+  const int64_t pixels = element_count(job.output().shape) / pooling.channels;
+  if (job.input(0).dtype == DType::kUint8) {
+    if (pooling.channels % sizeof(float) != 0) return {};
+    pooling = {.pool = byte_pool_fn(job.site.isa), .channels = pooling.channels / 4};
+  }
   int64_t stride = pooling.channels;
-  int64_t work = element_count(job.output().shape);
-  const int64_t pixels = work / pooling.channels;
+  int64_t work = pixels * pooling.channels;
   for (size_t axis = kAxes; axis-- > 0;) {
     pooling.taps[axis] = tabulate(window[axis], stride, count_padding);
     // A window of nothing but padding.

@@ -21,6 +21,8 @@ extern const Tactic kJoinedConv;
 extern const Tactic kDirectConv;
 extern const Tactic kGatedConv;
 extern const Tactic kConvBlock;
+extern const Tactic kNarrowProduct;
+extern const Tactic kNarrowDepthwise;
 extern const Tactic kRecurrent;
 
 // Bound by memory.
@@ -35,6 +37,7 @@ extern const Tactic kSoftmax;
 extern const Tactic kLayerNorm;
 extern const Tactic kGroupNorm;
 extern const Tactic kNarrow;
+extern const Tactic kRequantize;
 extern const Tactic kResize;
 extern const Tactic kGridSample;
 extern const Tactic kRoiAlign;

@@ -1,6 +1,7 @@
 #include "ops/lowered.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
 #include <string>
@@ -129,6 +130,46 @@ constexpr auto kAffine = [](const auto& in) {
   return finish(in, compose("Add", std::vector{scaled, in[1]}), in.inputs.size(), in.attributes());
 };
 
+// `op` of x and of the scale and the zero point at `index`.
+template <class In, class T>
+T scaled(const char* op, const In& in, const T& x, size_t index, int64_t axis = 0) {
+  std::vector operands = {x, in[index]};
+  if (in.has(index + 1)) operands.push_back(in[index + 1]);
+  return compose(op, operands, {{"axis", axis}});
+}
+
+template <class T>
+T cast(const T& x, int64_t dtype) {
+  return compose("Cast", std::vector{x}, {{"to", dtype}});
+}
+
+// A float program, between the conversions that the narrow operator's other inputs ask for.
+template <const auto& kProgram>
+constexpr auto kNarrowed = [](const auto& in) {
+  using T = std::remove_cvref_t<decltype(in[0])>;
+  constexpr auto kFloat = static_cast<int64_t>(DType::kFloat32);
+  const Attributes& attributes = in.attributes();
+  const bool by_columns =
+      in.node.op == "cpu.NarrowDense" && !attributes.get<int64_t>("transposed", 0);
+  const size_t scales[] = {kInputScale, kWeightScale, kNarrowInputs, kResidualScale};
+  std::array<T, std::size(scales)> floats;
+  std::array<const T*, std::size(scales)> inputs = {};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!in.has(i)) continue;
+    floats[i] = in.has(scales[i]) ? scaled("DequantizeLinear", in, in[i], scales[i], by_columns)
+                                  : cast(in[i], kFloat);
+    inputs[i] = &floats[i];
+  }
+  if (attributes.has("rounds_rows")) floats[0] = compose("RoundToBytes", std::vector{floats[0]});
+  auto wide = in;
+  wide.inputs = inputs;
+  const T y = kProgram(wide);
+  return in.has(kOutputScale) ? scaled("QuantizeLinear", in, y, kOutputScale)
+                              : cast(y, attributes.get<int64_t>("to", kFloat));
+};
+
+constexpr auto kSum = [](const auto& in) { return finish(in, in[0], 3, in.attributes()); };
+
 Type some_heads(Type x, const Ints& range) {
   x.shape.value()[1] = range[1] - range[0];
   return x;
@@ -192,6 +233,9 @@ constexpr Op kOps[] = {
     lowered<kGatedConv>("cpu.GatedConv", {2, 5}, weighted_flops),
     lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
     lowered<kDense>("cpu.Dense", {2, 4}, weighted_flops),
+    lowered<kNarrowed<kConv>>("cpu.NarrowConv", {2, kNarrowInputs}, weighted_flops),
+    lowered<kNarrowed<kDense>>("cpu.NarrowDense", {2, kNarrowInputs}, weighted_flops),
+    lowered<kNarrowed<kSum>>("cpu.Requantize", {1, kNarrowInputs}, nullptr),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
     lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, nullptr),
     lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, nullptr),

@@ -1,5 +1,5 @@
 // The operators that lowering makes for the CPU kernels. They never appear in a user's graph or an
-// offline model. All are float32, and each is evaluated through the standard ones that it replaces.
+// offline model. Each is evaluated through the standard ones that it replaces. These are float32:
 //
 //   cpu.Conv(x, w, bias?, residual?) {Conv's attributes, activation}
 //       activation(Conv(x, w, bias) + residual). x, the residual and the output are channels-last;
@@ -19,6 +19,16 @@
 //       ScaledAttention of Transpose(q, q_perm) and so on, all of rank 4. The result is stored as
 //       [batch, position, head, feature], which is how the next layer wants it. An operand
 //       with `heads` holds more than its own, and is cut to that range of them.
+//
+// The narrow ones take and give smaller types, and mean the same as floats would.
+//
+//   cpu.NarrowConv, cpu.NarrowDense(x, w, bias?, residual?, a scale? and a zero point? for each of
+//   x, w, the residual and the output) {as cpu.Conv and cpu.Dense, rounds_rows, to}
+//       An operand with a scale is dequantized, w along its output channels, and one without is
+//       cast. With rounds_rows, x passes through RoundToBytes. The output is quantized to uint8 if
+//       it has a scale, and is otherwise cast `to`.
+//   cpu.Requantize(x, _, _, residual?, the same scales and zero points) {activation}
+//       The same without a product: activation(x + residual).
 #pragma once
 
 #include <cstdint>
@@ -75,6 +85,13 @@ constexpr BlockStage kExpand = {"expand_", 1};
 constexpr BlockStage kDepthwise = {"depthwise_", 3};
 constexpr BlockStage kProject = {"project_", 5};
 constexpr size_t kBlockResidual = 7;
+
+// Where a narrow operator has an operand's scale, which the zero point follows.
+constexpr size_t kInputScale = 4;
+constexpr size_t kWeightScale = 6;
+constexpr size_t kResidualScale = 8;
+constexpr size_t kOutputScale = 10;
+constexpr size_t kNarrowInputs = 12;
 
 // The permutation that moves axis 1 to the end, and the one that moves it back.
 Ints to_channels_last(int rank);

@@ -6,7 +6,7 @@
 
 #include <limits>
 
-#include "kernels/simd/vecs.h"
+#include "kernels/simd/levels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
@@ -54,6 +54,20 @@ void widen(const void* from, void* to, int64_t size, float scale, float zero_poi
   });
 }
 
+void narrow_to_bfloats(const void* from, void* to, int64_t size, float /*scale*/, float /*zero*/) {
+  for_each_group<4>(size, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
+    store_bfloats(load<N>(static_cast<const float*>(from) + at, count),
+                  static_cast<uint16_t*>(to) + at, count);
+  });
+}
+
+void widen_bfloats(const void* from, void* to, int64_t size, float /*scale*/, float /*zero*/) {
+  for_each_vector(size, [&](int64_t at, int count) BURNISH_LAMBDA {
+    const IntVec bits = load_narrow(static_cast<const uint16_t*>(from) + at, count);
+    store(as_floats(hn::ShiftLeft<16>(bits)), static_cast<float*>(to) + at, count);
+  });
+}
+
 template <class T>
 NarrowFn conversion(bool widens) {
   return widens ? widen<T> : narrow<T>;
@@ -64,6 +78,7 @@ NarrowFn choose_conversion(DType dtype, bool widens) {
   if (dtype == DType::kUint8) return conversion<uint8_t>(widens);
   if (dtype == DType::kInt16) return conversion<int16_t>(widens);
   if (dtype == DType::kUint16) return conversion<uint16_t>(widens);
+  if (dtype == DType::kBFloat16) return widens ? widen_bfloats : narrow_to_bfloats;
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   // Without instructions for it, Highway loses infinities.
   if (dtype == DType::kFloat16) return conversion<hwy::float16_t>(widens);

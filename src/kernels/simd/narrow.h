@@ -1,5 +1,5 @@
 // Conversion between float32 and the narrow types that models store: small integers with a scale,
-// and float16.
+// and the 16-bit floats.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace burnish {
 
-// float16 takes no notice of the scale and the zero point.
+// Floats take no notice of the scale and the zero point.
 using NarrowFn = void (*)(const void* from, void* to, int64_t size, float scale, float zero_point);
 
 // Both are null for a type that has no such code on `isa`.

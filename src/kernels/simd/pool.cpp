@@ -1,5 +1,8 @@
 #include "kernels/simd/pool.h"
 
+#include <array>
+#include <bit>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/pool.cpp"
 #include <hwy/foreach_target.h>
@@ -32,6 +35,35 @@ void pool(const PoolRow& shared) {
   }
 }
 
+struct ByteMax {
+  static constexpr float kStart = 0;
+
+  template <int N>
+  static HWY_INLINE Vecs<N> combine(Vecs<N> total, const Vecs<N>& x) {
+    BURNISH_UNROLL
+    for (int i = 0; i < N; ++i) {
+#if HWY_TARGET == HWY_SCALAR
+      auto bytes = std::bit_cast<std::array<uint8_t, 4>>(total.at[i].raw);
+      const auto others = std::bit_cast<std::array<uint8_t, 4>>(x.at[i].raw);
+      for (size_t b = 0; b < bytes.size(); ++b) bytes[b] = HWY_MAX(bytes[b], others[b]);
+      total.at[i].raw = std::bit_cast<float>(bytes);
+#else
+      const hn::Repartition<uint8_t, Floats> bytes;
+      total.at[i] = hn::BitCast(
+          Floats(), hn::Max(hn::BitCast(bytes, total.at[i]), hn::BitCast(bytes, x.at[i])));
+#endif
+    }
+    return total;
+  }
+
+  template <int N>
+  static HWY_INLINE Vecs<N> finish(const Vecs<N>& total, float /*divisor*/) {
+    return total;
+  }
+};
+
+void pool_bytes(const PoolRow& row) { pool<ByteMax>(row); }
+
 PoolFn choose_pool(Reduction reduction) {
   return reduction == Reduction::kSum ? pool<Sum> : pool<Max>;
 }
@@ -45,6 +77,8 @@ namespace burnish {
 PoolFn pool_fn(Isa isa, Reduction reduction) {
   return BURNISH_FOR_ISA(isa, choose_pool)(reduction);
 }
+
+PoolFn byte_pool_fn(Isa isa) { return BURNISH_FOR_ISA(isa, pool_bytes); }
 
 }  // namespace burnish
 #endif

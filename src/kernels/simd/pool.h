@@ -32,5 +32,7 @@ struct PoolRow {
 using PoolFn = void (*)(const PoolRow&);
 
 PoolFn pool_fn(Isa isa, Reduction reduction);
+// The maximum of bytes, where each float stands for four of them.
+PoolFn byte_pool_fn(Isa isa);
 
 }  // namespace burnish

@@ -19,6 +19,8 @@ struct Data {
   float high = 3;
   // Put in place of a few of the floats.
   std::vector<float> specials;
+  // Leaves all constants as the text has them.
+  bool keeps_constants = false;
 };
 
 inline Data reals(float low, float high, std::vector<float> specials = {}) {
@@ -59,6 +61,7 @@ Cases elementwise_cases(Random& random);
 Cases movement_cases(Random& random);
 Cases reduction_cases(Random& random);
 Cases layer_cases(Random& random);
+Cases narrow_cases(Random& random);
 
 struct Family {
   std::string_view name;
@@ -74,6 +77,7 @@ constexpr Family kFamilies[] = {
     {"product", product_cases},         {"convolution", convolution_cases},
     {"elementwise", elementwise_cases}, {"movement", movement_cases},
     {"reduction", reduction_cases},     {"layer", layer_cases},
+    {"narrow", narrow_cases},
 };
 
 }  // namespace burnish::testing

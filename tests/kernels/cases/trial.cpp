@@ -64,7 +64,7 @@ Trial::Trial(const Case& source)
   for (size_t id = 0; id < values_.size(); ++id) {
     std::optional<Tensor>& constant = graph_.values[id].constant;
     if (!constant) continue;
-    if (is_float(constant->dtype()) && constant->size() > 1) {
+    if (is_float(constant->dtype()) && constant->size() > 1 && !source.data.keeps_constants) {
       constant = generate(random, graph_.values[id].type, source.data);
     }
     values_[id] = *constant;
