@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "lower/conversions.h"
 #include "lower/expansion.h"
 #include "lower/lower.h"
 #include "ops/axes.h"
@@ -125,8 +126,10 @@ ValueId Expansion::derive(std::string op, std::vector<ValueId> inputs,
 }
 
 void expand_composites(Graph& graph) {
+  const std::vector<bool> narrow = find_narrow_weights(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (std::optional<Tensor> weight = as_weight(graph, node)) {
+    const bool waits = widens_constant(graph, node) && narrow[node.outputs[0]];
+    if (std::optional<Tensor> weight = waits ? std::nullopt : as_weight(graph, node)) {
       graph[node.outputs[0]].constant = std::move(weight);
     } else if (expand(graph, node) != kNoValue) {
       graph.nodes.back().outputs[0] = node.outputs[0];

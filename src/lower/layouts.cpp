@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "ir/elements.h"
+#include "lower/conversions.h"
 #include "lower/lower.h"
 #include "lower/placer.h"
 #include "ops/axes.h"
@@ -71,16 +72,24 @@ struct Move {
 
 // Operators that choose a layout.
 
-bool move_window(const Move& m) {
+bool move_channels_last(const Move& m) {
   const int rank = m.placer.source()[m.node.outputs[0]].type.rank();
   const bool conv = m.node.op == "Conv";
-  if (!m.is_float() || rank < 3 || m.node.outputs.size() != 1 ||
-      (conv && m.type(1).rank() != rank)) {
+  if (rank < 3 || m.node.outputs.size() != 1 || (conv && m.type(1).rank() != rank)) {
     return false;
   }
   const Order order = to_channels_last(rank);
   m.placer.emit(m.changed("cpu." + m.node.op), m.fetch(order), order);
   return true;
+}
+
+bool move_window(const Move& m) { return m.is_float() && move_channels_last(m); }
+
+bool move_max_pool(const Move& m) {
+  if (m.type(0).dtype != DType::kUint8 || m.type(0).rank() < 3) return move_window(m);
+  Type stored = m.type(0);
+  std::swap(stored.shape->back(), (*stored.shape)[1]);
+  return pools_as_bytes(stored) && move_channels_last(m);
 }
 
 bool move_sampler(const Move& m) {
@@ -89,13 +98,24 @@ bool move_sampler(const Move& m) {
 
 bool move_matmul(const Move& m) {
   const ValueId stored = m.placer.stored(m.node.inputs[1]);
-  const Tensor* weights = m.placer.lowered().constant(stored);
-  if (!m.is_float() || !weights || weights->rank() != 2) return false;
+  if (!m.is_float() || !m.placer.is_weight(m.node.inputs[1]) || m.type(1).rank() != 2) return false;
   // Rows may come in any order, as long as each is contiguous.
   const Order order = !m.order().empty() && m.order().back() == m.rank() - 1 ? m.order() : Order();
   const Attributes flag = m.order(1).empty() ? Attributes() : Attributes{{"transposed", 1}};
   m.placer.emit(m.changed("cpu.Dense", flag),
                 {m.placer.fetch(m.node.inputs[0], order, m.node), stored}, order);
+  return true;
+}
+
+// The vectors that it rounds are the rows of the product that follows.
+bool move_rounding(const Move& m) {
+  const int rank = m.type(0).rank();
+  if (rank < 0) return false;
+  Order order = m.order().empty() ? all_axes(rank) : m.order();
+  const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis", -1), rank);
+  std::erase(order, axis);
+  order.push_back(axis);
+  m.placer.emit(m.changed(m.node.op, {{"axis", -1}}), m.fetch(order), order);
   return true;
 }
 
@@ -300,7 +320,7 @@ struct Rule {
 
 constexpr Rule kRules[] = {
     {"Conv", move_window},
-    {"MaxPool", move_window},
+    {"MaxPool", move_max_pool},
     {"AveragePool", move_window},
     {"GridSample", move_sampler},
     {"RoiAlign", move_sampler},
@@ -309,6 +329,7 @@ constexpr Rule kRules[] = {
     {"Resize", move_resize},
     {"QuantizeLinear", move_quantization},
     {"DequantizeLinear", move_quantization},
+    {"RoundToBytes", move_rounding},
     {"MatMul", move_matmul},
     {"ScaledAttention", move_attention},
     {"Transpose", move_transpose},
@@ -346,7 +367,7 @@ Graph assign_layouts(const Graph& graph, Decider& decider) {
     if (decider.schedule().allows(kPropagateLayouts)) continue;
     for (const ValueId output : node.outputs) {
       // Weights stay where they are: packing reads them in either order.
-      if (output == kNoValue || placer.lowered().constant(placer.stored(output))) continue;
+      if (output == kNoValue || placer.is_weight(output)) continue;
       placer.place(output, placer.fetch(output, {}, node), {});
     }
   }

@@ -26,7 +26,9 @@ Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
   widen_16_bit_floats(expanded);
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, decider);
+  move_conversions(lowered);
   if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered, decider);
+  narrow_products(lowered, decider);
   if (schedule.allows(kFuseBlocks)) {
     fuse_blocks(lowered, decider);
     fuse_affines(lowered);

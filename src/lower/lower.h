@@ -11,11 +11,11 @@ Graph lower(const Graph& graph, Decider& decider);
 
 // The stages, in order. Each takes and leaves a graph with its types inferred.
 
-// Computes 16-bit floats in float32. Weights are converted now, and a value is rounded to 16 bits
+// Computes 16-bit floats in float32. A value is rounded to 16 bits
 // again only where it has to be.
 //
 //   y = Conv(x, w)              =>    a = Cast(x) {to=float32}
-//                                     b = Conv(a, wide_w)
+//                                     b = Conv(a, Cast(w))
 //                                     y = Cast(b) {to=float16}
 void widen_16_bit_floats(Graph& graph);
 
@@ -35,6 +35,14 @@ void expand_composites(Graph& graph);
 // value goes back to its plain order at once.
 Graph assign_layouts(const Graph& graph, Decider& decider);
 
+// Keeps tensors narrow through the operators that only move or compare their elements, and makes
+// signed bytes unsigned.
+//
+//   a = DequantizeLinear(x, s)
+//   b = cpu.MaxPool(a)          =>    y = cpu.MaxPool(x)
+//   y = QuantizeLinear(b, s)
+void move_conversions(Graph& graph);
+
 // Moves a bias, a residual and an activation, in that order, into the product before them.
 //
 //   a = cpu.Dense(x, w)
@@ -43,6 +51,16 @@ Graph assign_layouts(const Graph& graph, Decider& decider);
 //
 // Whether to take an activation other than a clip is a decision.
 void fuse_epilogues(Graph& graph, Decider& decider);
+
+// Gives products their operands as narrow as the graph has them. Other weights are widened now.
+//
+//   a = DequantizeLinear(x, s)
+//   b = DequantizeLinear(w, t)
+//   c = cpu.Conv(a, b)          =>    y = cpu.NarrowConv(x, w, ..., s, ..., t, ..., u)
+//   y = QuantizeLinear(c, u)
+//
+// Whether float16 weights are widened now or in the kernel is a decision.
+void narrow_products(Graph& graph, Decider& decider);
 
 // Joins convolutions whose intermediate tensors cost more to store than to compute.
 //

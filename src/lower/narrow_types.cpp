@@ -73,7 +73,7 @@ class Widener {
 
   ValueId wide(ValueId id, const Node& reader) {
     if (wide_[id] == kNoValue)
-      wide_[id] = Expansion{graph_, reader}.derive("Cast", {id}, cast_to(DType::kFloat32));
+      wide_[id] = Expansion{graph_, reader}.emit("Cast", {id}, cast_to(DType::kFloat32));
     return wide_[id];
   }
 

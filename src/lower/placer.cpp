@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/elements.h"
+#include "lower/conversions.h"
 #include "ops/axes.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
@@ -57,6 +58,7 @@ void Placer::emit(Node node, std::vector<ValueId> inputs, const Order& order) {
     output = stored(output);
   }
   infer_node(lowered_, node);
+  if (widens_constant(lowered_, node)) widened_.insert(node.outputs[0]);
   lowered_.nodes.push_back(std::move(node));
 }
 

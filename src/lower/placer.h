@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +27,10 @@ class Placer {
   // Where a source value is now.
   ValueId stored(ValueId value) const { return places_[value].stored; }
   const Order& order(ValueId value) const { return places_[value].order; }
+  // Whether it is a constant, or is widened from one.
+  bool is_weight(ValueId value) const {
+    return lowered_.constant(stored(value)) || widened_.contains(stored(value));
+  }
   void place(ValueId value, ValueId stored, Order order);
 
   // A source value in the given order, transposed if that has not been done yet. A value of lower
@@ -50,6 +55,7 @@ class Placer {
   Graph lowered_;
   std::vector<Place> places_;
   std::map<std::pair<ValueId, Ints>, ValueId> transposed_;
+  std::set<ValueId> widened_;
 };
 
 }  // namespace burnish

@@ -1,26 +1,10 @@
-// What lowering makes of each pattern and of its near misses, and that every option of every
-// decision gives the reference's answer.
-#include <gmock/gmock.h>
+// What lowering makes of each pattern of floats, and of its near misses.
 #include <gtest/gtest.h>
 
-#include "base/format.h"
-#include "ir/elements.h"
-#include "ir/text.h"
-#include "ops/evaluate.h"
-#include "ops/infer.h"
-#include "ops/op.h"
-#include "runtime/session.h"
-#include "support/tensors.h"
+#include "patterns.h"
 
 namespace burnish::testing {
 namespace {
-
-struct Pattern {
-  std::string name;
-  std::string text;
-  // The lowered operators, less views, when every fusion is taken.
-  std::string fused;
-};
 
 const std::string kBlock = R"(
   input x: float32[n,4,h,9]
@@ -118,41 +102,9 @@ const Pattern kPatterns[] = {
      "Transpose cpu.Conv"},
 };
 
-std::string operators_of(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const Node& node : graph.nodes) {
-    if (op_of(node).kind != OpKind::kView) names.push_back(node.op);
-  }
-  return join(names, " ");
-}
-
 class Fusions : public ::testing::TestWithParam<Pattern> {};
 
-TEST_P(Fusions, AreFoundAndKeepTheAnswers) {
-  Graph graph = parse_graph(GetParam().text);
-  infer_types(graph);
-  std::vector<Schedule> schedules = {{.machine = machine_key()}};
-  for (const Program plain(graph, {}, 1); const Decision& decision : plain.decisions()) {
-    for (const std::string_view option : decision.options) {
-      schedules.emplace_back(schedules[0]).decisions[decision.key] = option;
-    }
-  }
-
-  std::vector<std::string> lowerings;
-  for (const Schedule& schedule : schedules) {
-    Session session(std::make_shared<Program>(graph, schedule, 3));
-    lowerings.push_back(operators_of(session.program().lowered()));
-    for (const int64_t size : {1, 2, 3}) {
-      const std::vector<Tensor> inputs = Random(size).inputs(graph, {{"n", size}, {"h", 5 * size}});
-      const std::vector<Tensor> expected = evaluate_graph(graph, inputs);
-      const std::span<const Tensor> outputs = session.run(inputs);
-      for (size_t i = 0; i < expected.size(); ++i) {
-        EXPECT_LT(relative_error(outputs[i], expected[i]), 1e-6) << lowerings.back();
-      }
-    }
-  }
-  EXPECT_THAT(lowerings, ::testing::Contains(GetParam().fused));
-}
+TEST_P(Fusions, AreFoundAndKeepTheAnswers) { check_pattern(GetParam()); }
 
 INSTANTIATE_TEST_SUITE_P(Each, Fusions, ::testing::ValuesIn(kPatterns),
                          [](const auto& info) { return info.param.name; });
