@@ -12,9 +12,6 @@
 namespace burnish {
 namespace {
 
-constexpr int64_t kBlockRows = 24;
-constexpr int64_t kMostBlockRows = kBlockRows + kMaxTileRows;
-
 int64_t positions(const Shape& shape) { return element_count(shape) / shape.back(); }
 
 class NarrowStep {
@@ -26,10 +23,9 @@ class NarrowStep {
         inputs_(filters, input.dtype, input.shape),
         grid_(filters.panels(), filters.tiles().rows, filters.conv().groups,
               positions(workload.outputs[0].shape), workload.threads, params),
-        block_rows_(round_up(kBlockRows, filters.tiles().rows)),
         block_panels_(std::min(filters.panels().count(),
                                ceil_div(params.at("block_width"), filters.panels().width()))),
-        sums_size_(round_up(block_rows_ * block_panels_ * filters.panels().width(), 16)),
+        sums_size_(round_up(kMaxStripRows * block_panels_ * filters.panels().width(), 16)),
         own_size_(sums_size_ + inputs_.windows().table_size(grid_.max_rows())) {}
 
   size_t scratch_bytes() const {
@@ -48,13 +44,11 @@ class NarrowStep {
   void run(const Buffers& buffers, const float* source, const GemmGrid::Task& task,
            float* scratch) const {
     const Panels& panels = filters_.panels();
-    GemmOperands rows;
-    inputs_.windows().point(rows, source + task.batch * filters_.group_words(), task.rows,
+    GemmOperands windows;
+    inputs_.windows().point(windows, source + task.batch * filters_.group_words(), task.rows,
                             scratch + sums_size_);
-    NarrowStrip strip = {.a = reinterpret_cast<const std::byte*>(rows.a),
-                         .row_offsets = rows.row_offsets,
-                         .a_stride = rows.a_stride,
-                         .segments = inputs_.windows().segments()};
+    std::array<const std::byte*, kMaxStripRows> starts;
+    NarrowStrip strip = {.rows = starts.data(), .segments = inputs_.windows().segments()};
     // While all tiles pass over a block's weights, they fetch the next block's.
     const int64_t steps = filters_.conv().taps() * filters_.group_words() / filters_.tiles().step;
     const int64_t tiles = ceil_div(task.rows.size(), filters_.tiles().rows);
@@ -66,43 +60,45 @@ class NarrowStep {
       const int64_t next = block.end < panels.count() ? block.end : 0;
       strip.prefetch =
           reinterpret_cast<const char*>(filters_.packed(task.batch) + panels.offset(next, 0));
-      for (int64_t row = 0; row < task.rows.size(); row += block_rows_) {
-        const Range some = {row, std::min(task.rows.size(), row + block_rows_)};
-        multiply(strip, task.batch, some, block, scratch);
-        end(buffers, strip, task, some, block, scratch);
+      for (int64_t row = 0; row < task.rows.size(); row += kMaxStripRows) {
+        const int64_t count = std::min<int64_t>(task.rows.size() - row, kMaxStripRows);
+        for (int64_t i = 0; i < kMaxStripRows; ++i) {
+          const int64_t index = row + std::min(i, count - 1);
+          starts[i] = reinterpret_cast<const std::byte*>(
+              windows.a +
+              (windows.row_offsets ? windows.row_offsets[index] : index * windows.a_stride));
+        }
+        multiply(strip, task.batch, count, block, scratch);
+        const int64_t position = task.rows.begin + row;
+        end(buffers, strip, task.batch, {position, position + count}, block, scratch);
       }
     }
   }
 
-  void multiply(NarrowStrip& strip, int64_t group, Range rows, Range block, float* sums) const {
+  void multiply(NarrowStrip& strip, int64_t group, int64_t rows, Range block, float* sums) const {
     const Panels& panels = filters_.panels();
     strip.sums_stride = block.size() * panels.width();
     for (int64_t panel = block.begin; panel < block.end; ++panel) {
       strip.b = filters_.packed(group) + panels.offset(panel, 0);
       strip.start = filters_.starts() + group * panels.columns() + panel * panels.width();
       strip.sums = sums + (panel - block.begin) * panels.width();
-      filters_.tiles().strips[panels.vectors_of(panel)](strip, rows.begin, rows.end);
+      filters_.tiles().strips[panels.vectors_of(panel)](strip, rows);
     }
   }
 
-  void end(const Buffers& buffers, const NarrowStrip& strip, const GemmGrid::Task& task, Range rows,
-           Range block, float* sums) const {
+  void end(const Buffers& buffers, const NarrowStrip& strip, int64_t group, Range rows, Range block,
+           float* sums) const {
     const Range columns = filters_.panels().columns_of(block);
-    const int64_t channel = task.batch * filters_.conv().group_out + columns.begin;
-    const int64_t position = task.rows.begin + rows.begin;
-    Ending ending = output_.ending(buffers, {position, position + rows.size()},
-                                   {channel, channel + columns.size()});
+    const int64_t channel = group * filters_.conv().group_out + columns.begin;
+    Ending ending = output_.ending(buffers, rows, {channel, channel + columns.size()});
     ending.sums = sums;
     ending.sums_stride = strip.sums_stride;
     if (filters_.is_integer()) ending.scales = filters_.scales() + channel;
     if (!filters_.is_integer() || filters_.has_input_levels()) {
       return output_.functions().end(ending);
     }
-    std::array<Levels, kMostBlockRows> levels;
-    for (int64_t i = 0; i < rows.size(); ++i) {
-      levels[i] = inputs_.levels(buffers, strip.row_offsets ? strip.row_offsets[rows.begin + i]
-                                                            : (position + i) * strip.a_stride);
-    }
+    std::array<Levels, kMaxStripRows> levels;
+    for (int64_t i = 0; i < rows.size(); ++i) levels[i] = inputs_.levels(buffers, strip.rows[i]);
     ending.row_levels = levels.data();
     ending.weight_sums = filters_.weight_sums() + channel;
     output_.functions().end(ending);
@@ -112,7 +108,6 @@ class NarrowStep {
   const NarrowOutput& output_;
   NarrowWindows inputs_;
   GemmGrid grid_;
-  int64_t block_rows_;
   int64_t block_panels_;
   // In floats: a block's sums, and those with the table of windows, which is one thread's scratch.
   int64_t sums_size_;

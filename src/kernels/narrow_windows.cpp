@@ -59,11 +59,6 @@ const float* NarrowWindows::stage(const Buffers& buffers, int threads) const {
   return reinterpret_cast<const float*>(buffers.scratch);
 }
 
-Levels NarrowWindows::levels(const Buffers& buffers, int64_t offset) const {
-  return rounds_ ? row_levels(buffers)[offset / filters_->group_words()]
-                 : levels_at(buffers, kInputScale);
-}
-
 void NarrowWindows::convert(const Buffers& buffers, int64_t from, int64_t to, int64_t count) const {
   const ConvSite& conv = filters_->conv();
   const int64_t size = filters_->input_size();

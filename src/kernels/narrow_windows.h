@@ -18,8 +18,11 @@ class NarrowWindows {
   int64_t scratch_bytes() const { return staged_bytes_ + levels_bytes_; }
   // Gives what the product reads.
   const float* stage(const Buffers& buffers, int threads) const;
-  // Once staged, the levels of the window that starts `offset` words in.
-  Levels levels(const Buffers& buffers, int64_t offset) const;
+  // Once staged, the levels of the window that starts at `row`.
+  Levels levels(const Buffers& buffers, const std::byte* row) const {
+    return rounds_ ? row_levels(buffers)[(row - buffers.scratch) / position_bytes_]
+                   : levels_at(buffers, kInputScale);
+  }
 
  private:
   // Stages `count` positions, from the input's `from` to the padded `to`.

@@ -51,7 +51,7 @@ struct FloatDot : PlainDot<1, 6> {
 };
 
 // For weights that are widened on the way: two products of floats.
-struct TwoFloatsDot : PlainDot<2, kRegisters == 32 ? 5 : 4> {
+struct TwoFloatsDot : PlainDot<2, 4> {
   static HWY_INLINE void add(Vec& sum, const Operand& a, const Operand& b) {
     accumulate(sum, a.at[0], b.at[0]);
     accumulate(sum, a.at[1], b.at[1]);

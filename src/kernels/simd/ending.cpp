@@ -41,11 +41,16 @@ HWY_INLINE Vecs<N> total(const Ending& e, int64_t row, int64_t column, int count
       const IntVec weights = hn::LoadU(Int32s(), e.weight_sums + column + i * kLanes);
       x.at[i] = as_floats(hn::Sub(as_ints(x.at[i]), hn::Mul(weights, splat_int(levels.zero))));
     }
-    x = multiply(multiply(to_floats(x), levels.scale), load<N>(e.scales + column, count));
+    x = multiply(to_floats(x), levels.scale);
   } else if (e.scales) {
-    x = multiply(to_floats(x), load<N>(e.scales + column, count));
+    x = to_floats(x);
   }
-  if (e.bias) x = add(x, load<N>(e.bias + column, count));
+  if (e.scales) {
+    Vecs<N> scales = load<N>(e.scales + column, count);
+    x = e.bias ? mul_add(x, scales, load<N>(e.bias + column, count)) : multiply(x, scales);
+  } else if (e.bias) {
+    x = add(x, load<N>(e.bias + column, count));
+  }
   const int64_t at = row * e.stride + column;
   if (e.residual) x = add(x, load<N>(e.residual + at, count));
   if (e.residual_bytes) {
@@ -141,7 +146,7 @@ HWY_INLINE Levels levels_of(const float* row, int64_t size) {
   Vecs<4> high = low;
   Vecs<4> poison = low;
   for_each_group<4>(size, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
-    const Vecs<N> x = load<N>(row + at, count);
+    Vecs<N> x = load<N>(row + at, count);
     BURNISH_UNROLL
     for (int i = 0; i < N; ++i) {
       low.at[i] = hn::Min(low.at[i], x.at[i]);

@@ -44,6 +44,12 @@ HWY_INLINE void store_narrow(const Vecs<N>& x, T* to, int count) {
     return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                                _mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), order));
   }
+  if (N == 1 && sizeof(T) == 1 && count == kLanes) {
+    const __m256i all = as_ints(x.at[0]).raw;
+    const __m128i shorts =
+        _mm_packs_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
+    return _mm_storeu_si64(to, _mm_packus_epi16(shorts, shorts));
+  }
 #endif
   const hn::Rebind<T, Floats> tag;
   BURNISH_UNROLL

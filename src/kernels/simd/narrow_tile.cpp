@@ -16,17 +16,14 @@ namespace {
 
 constexpr int kWord = sizeof(float);
 
-// Rows from `first` on. Any that would come after `last` repeat the one before it.
 template <class D, int kRows, int kVectors>
-HWY_INLINE void run_tile(NarrowStrip& strip, int64_t first, int64_t last, float* to) {
+HWY_INLINE void run_tile(NarrowStrip& strip, int64_t first) {
   constexpr int kWidth = kVectors * kLanes;
   const std::byte* rows[kRows];
   Vec sums[kRows * kVectors];
   BURNISH_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const int64_t index = HWY_MIN(first + row, last - 1);
-    rows[row] =
-        strip.a + kWord * (strip.row_offsets ? strip.row_offsets[index] : index * strip.a_stride);
+    rows[row] = strip.rows[first + row];
     BURNISH_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       sums[row * kVectors + v] = as_floats(hn::LoadU(Int32s(), strip.start + v * kLanes));
@@ -34,42 +31,46 @@ HWY_INLINE void run_tile(NarrowStrip& strip, int64_t first, int64_t last, float*
   }
 
   const float* b = strip.b;
-  const char* prefetch = strip.prefetch;
   for (const Segment& segment : strip.segments) {
     const int64_t end = kWord * (segment.offset + segment.depth);
-    for (int64_t k = kWord * segment.offset; k < end; k += kWord * D::kInputWords) {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += strip.prefetch_step;
+    int64_t k = kWord * segment.offset;
+    do {
+      __builtin_prefetch(strip.prefetch, 0, 2);
+      strip.prefetch += strip.prefetch_step;
       typename D::Operand weights[kVectors];
       BURNISH_UNROLL
       for (int v = 0; v < kVectors; ++v) weights[v] = D::weights(b + v * kLanes, kWidth);
       b += D::kWeightWords * kWidth;
       BURNISH_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        const typename D::Operand inputs = D::inputs(rows[row] + k);
+        // Not const, or GCC keeps a copy in memory.
+        typename D::Operand inputs = D::inputs(rows[row] + k);
         BURNISH_UNROLL
         for (int v = 0; v < kVectors; ++v) D::add(sums[row * kVectors + v], inputs, weights[v]);
       }
-    }
+      k += kWord * D::kInputWords;
+      // Or GCC works the pointers out again after the loop, which costs more than a short one.
+      asm("" : "+r"(k));
+    } while (k < end);
   }
-  strip.prefetch = prefetch;
 
+  float* to = strip.sums + first * strip.sums_stride;
   BURNISH_UNROLL
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    store(sums[i], to + i / kVectors * strip.sums_stride + i % kVectors * kLanes);
+  for (int row = 0; row < kRows; ++row, to += strip.sums_stride) {
+    BURNISH_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(sums[row * kVectors + v], to + v * kLanes);
   }
 }
 
 template <class D, int kVectors>
-void run_strip(NarrowStrip& shared, int64_t first, int64_t last) {
+void run_strip(NarrowStrip& shared, int64_t rows) {
+  constexpr int kRows = kVectors == 1 ? 6 : D::kRows;
+  static_assert(kMaxStripRows % kRows == 0);
   // A copy, which the stores cannot alias.
   NarrowStrip strip = shared;
-  float* to = strip.sums;
-  int64_t row = first;
-  for (; 2 * (last - row) > D::kRows; row += D::kRows, to += D::kRows * strip.sums_stride) {
-    run_tile<D, D::kRows, kVectors>(strip, row, last, to);
-  }
-  for (; row < last; ++row, to += strip.sums_stride) run_tile<D, 1, kVectors>(strip, row, last, to);
+  int64_t row = 0;
+  for (; 2 * (rows - row) > kRows; row += kRows) run_tile<D, kRows, kVectors>(strip, row);
+  for (; row < rows; ++row) run_tile<D, 1, kVectors>(strip, row);
   shared.prefetch = strip.prefetch;
 }
 

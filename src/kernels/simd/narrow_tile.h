@@ -18,17 +18,16 @@ enum class Dot : uint8_t {
   kBytes,    // uint8 inputs and int8 weights, for int32 sums.
 };
 
-// A column of tiles, one panel wide. See Strip.
+// A column of tiles, one panel wide and a few tall.
 struct NarrowStrip {
-  const std::byte* a = nullptr;
-  const int64_t* row_offsets = nullptr;
-  int64_t a_stride = 0;
-  std::span<const Segment> segments;
+  // Where each row of A starts. More follow, up to whole tiles.
+  const std::byte* const* rows = nullptr;
+  std::span<const Segment> segments;  // In words. None is empty.
   const float* b = nullptr;
 
   // What each column's sum starts at, in whole vectors.
   const int32_t* start = nullptr;
-  // For the strip's first row. Whole tiles are written, even past its last.
+  // Whole tiles are written, even past the last row.
   float* sums = nullptr;
   int64_t sums_stride = 0;
 
@@ -36,16 +35,18 @@ struct NarrowStrip {
   int64_t prefetch_step = 0;  // In bytes, for each step of depth.
 };
 
+// A multiple of every tile's height.
+constexpr int kMaxStripRows = 24;
+
 struct NarrowTiles {
-  int rows = 1;
+  int rows = 1;  // Of the widest tile.
   int max_vectors = 1;
   // A step of depth takes this many words of A. Each segment must be a multiple.
   int step = 1;
   // Whether the weights must pass sums_fit_16_bits().
   bool sums_in_16_bits = false;
-  // By width in vectors. Computes rows [first, last), and advances strip.prefetch.
-  std::array<void (*)(NarrowStrip& strip, int64_t first, int64_t last), kMaxTileVectors + 1>
-      strips = {};
+  // By width in vectors. Each advances strip.prefetch.
+  std::array<void (*)(NarrowStrip& strip, int64_t rows), kMaxTileVectors + 1> strips = {};
 };
 
 // The fastest that this CPU has.

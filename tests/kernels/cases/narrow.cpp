@@ -178,15 +178,22 @@ Case requantize(Random& random, int64_t size) {
           kAnyByte};
 }
 
-// Real numbers, and an activation that is applied after the sums are stored.
-Case smooth(Random& random, std::string name, const Layer& layer, double tolerance) {
-  return {input("x", layer.x) + numbers(random, "w", DType::kInt8, layer.w, -32, 32) +
-              cat("const ws: float32[] = [0.01]\n"
-                  "y = cpu.NarrowDense(x, w, _, _, _, _, ws) {{{}, rounds_rows=1, "
-                  "activation=\"Gelu\"}}",
-                  layer.attributes),
-          reals(-1, 1), tolerance, std::move(name)};
+Case timed(std::string name, const Shape& x, const Shape& w, std::string_view attributes) {
+  const bool depthwise = w[1] == 1;
+  return {input("x", x, DType::kUint8) + input("b", {w[0]}) +
+              cat("const w: {}{}\nconst s: float32[] = [0.5]\nconst t: float32[] = [32]\n"
+                  "y = cpu.NarrowConv(x, w, b, _, s, _, {}, _, _, _, t) "
+                  "{{activation=\"Clip\", activation_beta=inf, {}}}",
+                  depthwise ? DType::kFloat32 : DType::kInt8, w, depthwise ? "_" : "s", attributes),
+          {.low = 0, .high = 31},
+          0,
+          std::move(name)};
 }
+
+// An activation that is applied after the sums are stored.
+constexpr std::string_view kRoundedGelu = R"(
+  const s: float32[] = [0.01]
+  y = cpu.NarrowDense(x, w, _, _, _, _, s) {rounds_rows=1, activation="Gelu"})";
 
 }  // namespace
 
@@ -228,9 +235,18 @@ Cases narrow_cases(Random& random) {
                      reals(-300, 300, {kInfinity, 3.4e38F, 1.00390625F, 1.01171875F})});
     cases.push_back({input("x", {size}, DType::kBFloat16) + "y = Cast(x) {to=1}", reals(-9, 9)});
   }
-  cases.push_back(smooth(random, "", dense(random, 9, 40, 75), 1e-5));
+  cases.push_back({input("x", {9, 40}) + numbers(random, "w", DType::kInt8, {40, 75}, -32, 32) +
+                       std::string(kRoundedGelu),
+                   reals(-1, 1), 1e-5});
+
+  cases.push_back(timed("byte_3x3", {1, 28, 28, 128}, {128, 128, 3, 3}, "pads=[1,1,1,1]"));
+  cases.push_back(timed("byte_expand", {1, 56, 56, 24}, {144, 24, 1, 1}, "group=1"));
+  cases.push_back(timed("byte_project", {1, 56, 56, 144}, {24, 144, 1, 1}, "group=1"));
+  cases.push_back(
+      timed("byte_depthwise", {1, 56, 56, 144}, {144, 1, 3, 3}, "group=144, pads=[1,1,1,1]"));
   // An input that lies a rounding error from a tie may get the other level.
-  cases.push_back(smooth(random, "minilm_expand", dense(random, 128, 384, 384), 1e-2));
+  cases.push_back({input("x", {128, 768}) + "const w: int8[768,3072]\n" + std::string(kRoundedGelu),
+                   reals(-1, 1), 1e-2, "byte_bert_expand"});
   return cases;
 }
 
