@@ -16,6 +16,8 @@ std::span<const Pass> all_passes() {
       {"strip_identity_nodes", "removes nodes that change nothing", strip_identity_nodes},
       {"merge_common_subexpressions", "computes equal values once", merge_common_subexpressions},
       // Then the patterns, while their scales and Transposes are where the exporter put them.
+      {"scale_integer_products", "moves scales into the integer products before them",
+       scale_integer_products},
       {"fuse_layer_norm", "recognises layer norms written as arithmetic", fuse_layer_norm},
       {"fuse_gelu", "recognises GELU written with erf or tanh", fuse_gelu},
       {"fuse_silu", "recognises SiLU written with a sigmoid", fuse_silu},

@@ -12,6 +12,7 @@ int inline_branches(Graph& graph);
 int fold_constants(Graph& graph);
 int strip_identity_nodes(Graph& graph);
 int merge_common_subexpressions(Graph& graph);
+int scale_integer_products(Graph& graph);
 int fuse_layer_norm(Graph& graph);
 int fuse_gelu(Graph& graph);
 int fuse_silu(Graph& graph);
