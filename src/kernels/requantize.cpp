@@ -1,4 +1,4 @@
-// The sums and activations that a quantized model keeps apart from its products.
+// The sums, gates and activations that a quantized model keeps apart from its products.
 
 #include <algorithm>
 
@@ -33,8 +33,29 @@ Step plan_requantize(const KernelJob& job) {
       }};
 }
 
+bool fits_gated(const Site& site) { return site.node.op == "cpu.GatedQuantize"; }
+
+Step plan_gated(const KernelJob& job) {
+  const int64_t size = element_count(job.output().shape);
+  const int64_t channels = job.output().shape.back();
+  // The rows that one set of gates serves.
+  const int64_t area = size / element_count(job.input(1).shape);
+  return {[=, team = job.team(size),
+           round = endings(job.site.isa).gated_to_bytes](const Buffers& buffers) {
+    team.for_runs(size / channels, [&](Range rows) {
+      for (int64_t row = rows.begin, end = 0; row < rows.end; row = end) {
+        end = std::min(rows.end, round_up(row + 1, area));
+        round({end - row, channels, buffers.input(0) + row * channels, channels,
+               buffers.output<uint8_t>() + row * channels, channels},
+              buffers.input(1) + row / area * channels, levels_at(buffers, 2));
+      }
+    });
+  }};
+}
+
 }  // namespace
 
 const Tactic kRequantize = plain_tactic<fits_requantize, plan_requantize>("requantize");
+const Tactic kGatedQuantize = plain_tactic<fits_gated, plan_gated>("gated_quantize");
 
 }  // namespace burnish

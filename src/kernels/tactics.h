@@ -38,6 +38,7 @@ extern const Tactic kLayerNorm;
 extern const Tactic kGroupNorm;
 extern const Tactic kNarrow;
 extern const Tactic kRequantize;
+extern const Tactic kGatedQuantize;
 extern const Tactic kResize;
 extern const Tactic kGridSample;
 extern const Tactic kRoiAlign;

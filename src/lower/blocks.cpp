@@ -46,14 +46,10 @@ class BlockFuser {
     Node* mul = is_pointwise(&conv) ? links_.private_producer(conv.inputs[0]) : nullptr;
     if (!mul || mul->op != "Mul" || !graph_[conv.inputs[0]].type.shape) return;
     const Type& whole = graph_[conv.inputs[0]].type;
-    Dims one_per_channel(whole.rank(), 1);
-    one_per_channel.front() = whole.shape->front();
-    one_per_channel.back() = whole.shape->back();
     for (const size_t side : {0, 1}) {
       const ValueId x = mul->inputs[side];
       const ValueId gate = mul->inputs[1 - side];
-      if (graph_[x].type.shape != whole.shape || graph_[gate].type.shape != one_per_channel)
-        continue;
+      if (graph_[x].type.shape != whole.shape || !is_gate(graph_[gate].type, whole)) continue;
       // The kernel scales its weights instead, which pays while they are the smaller.
       std::vector<std::string_view> options = {"apart", "fused"};
       if (image_positions(whole) > conv_of(&conv)->group_out) std::swap(options[0], options[1]);

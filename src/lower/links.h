@@ -45,6 +45,15 @@ inline bool is_per_column(const Tensor* constant, const Type& type) {
          constant->shape().back() == constant->size() && type.shape->back() == constant->size();
 }
 
+// One number for each image and channel of a channels-last `type`.
+inline bool is_gate(const Type& gate, const Type& type) {
+  if (type.rank() < 1) return false;
+  Dims one_per_channel(type.rank(), 1);
+  one_per_channel.front() = type.shape->front();
+  one_per_channel.back() = type.shape->back();
+  return gate.shape == one_per_channel;
+}
+
 inline void erase_emptied_nodes(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
 }

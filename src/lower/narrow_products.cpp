@@ -77,6 +77,29 @@ class Narrower {
     rounding = std::move(fused);
   }
 
+  // A squeeze-excite gate, or the factors that even out a tensor's channels.
+  void take_gate(Node& rounding) {
+    Node* mul = fuses_ && rounds_to_bytes(&rounding) ? links_.private_producer(rounding.inputs[0])
+                                                     : nullptr;
+    if (!mul || mul->op != "Mul") return;
+    const Type& whole = graph_[rounding.inputs[0]].type;
+    for (const size_t side : {0, 1}) {
+      const ValueId x = mul->inputs[side];
+      const ValueId gate = mul->inputs[1 - side];
+      if (graph_[x].type.shape != whole.shape ||
+          !(is_gate(graph_[gate].type, whole) || is_per_column(graph_.constant(gate), whole))) {
+        continue;
+      }
+      rounding = {"cpu.GatedQuantize",
+                  {x, gate, rounding.inputs[1], rounding.input(2)},
+                  rounding.outputs,
+                  {},
+                  rounding.origins};
+      rounding.merge_origins(std::exchange(*mul, {}));
+      return;
+    }
+  }
+
  private:
   Shape weight_shape(const Node& node) const {
     return graph_[node.inputs[1]].type.static_shape().value();
@@ -227,6 +250,7 @@ void narrow_products(Graph& graph, Decider& decider) {
   Narrower narrower(graph, decider);
   for (Node& node : graph.nodes) narrower.narrow_product(node);
   for (Node& node : graph.nodes) narrower.requantize(node);
+  for (Node& node : graph.nodes) narrower.take_gate(node);
   erase_emptied_nodes(graph);
   erase_unused_conversions(graph);
 }

@@ -168,6 +168,10 @@ constexpr auto kNarrowed = [](const auto& in) {
                               : cast(y, attributes.get<int64_t>("to", kFloat));
 };
 
+constexpr auto kGatedQuantize = [](const auto& in) {
+  return scaled("QuantizeLinear", in, compose("Mul", std::vector{in[0], in[1]}), 2);
+};
+
 constexpr auto kSum = [](const auto& in) { return finish(in, in[0], 3, in.attributes()); };
 
 Type some_heads(Type x, const Ints& range) {
@@ -236,6 +240,7 @@ constexpr Op kOps[] = {
     lowered<kNarrowed<kConv>>("cpu.NarrowConv", {2, kNarrowInputs}, weighted_flops),
     lowered<kNarrowed<kDense>>("cpu.NarrowDense", {2, kNarrowInputs}, weighted_flops),
     lowered<kNarrowed<kSum>>("cpu.Requantize", {1, kNarrowInputs}, nullptr),
+    lowered<kGatedQuantize>("cpu.GatedQuantize", {3, 4}, nullptr),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
     lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, nullptr),
     lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, nullptr),

@@ -29,6 +29,8 @@
 //       it has a scale, and is otherwise cast `to`.
 //   cpu.Requantize(x, _, _, residual?, the same scales and zero points) {activation}
 //       The same without a product: activation(x + residual).
+//   cpu.GatedQuantize(x, gate, scale, zero_point?)
+//       QuantizeLinear of x * gate to uint8, for one gate per channel, or per image and channel.
 #pragma once
 
 #include <cstdint>

@@ -58,6 +58,11 @@ const Pattern kPatterns[] = {
      kImage + rounded("a", "x") + weights("w", {8, 1, 3, 3}) + "b = Conv(a, w) {group=8}\n" +
          rounded("y", "b", "0.125") + "output y",
      kIn + "cpu.NarrowConv" + kOut},
+    {"Gate", kRows + "input g: float32[n,1,8]\na = Mul(g, x)\n" + rounded("y", "a") + "output y",
+     "cpu.GatedQuantize DequantizeLinear"},
+    {"GateByRow",
+     kRows + "input g: float32[n,h,1]\na = Mul(g, x)\n" + rounded("y", "a") + "output y",
+     "Mul QuantizeLinear DequantizeLinear"},
     {"SignedBytes",
      kRows + rounded("a", "x", "0.015625", "int8[] = [-7]") + weights("w", {8, 5}) +
          "b = MatMul(a, w)\n" + rounded("y", "b", "0.0625", "int8[] = [3]") + "output y",

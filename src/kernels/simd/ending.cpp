@@ -140,6 +140,19 @@ void bytes_to_shorts(const Conversion& rows) {
       });
 }
 
+void gated_to_bytes(const Conversion& shared, const float* gates, Levels levels) {
+  const Conversion c = shared;
+  const Rounder rounder(levels.scale, levels.zero);
+  for (int64_t row = 0; row < c.rows; ++row) {
+    const float* from = static_cast<const float*>(c.from) + row * c.from_stride;
+    uint8_t* to = static_cast<uint8_t*>(c.to) + row * c.to_stride;
+    for_each_group<4>(c.columns, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
+      rounder.store(multiply(load<N>(from + at, count), load<N>(gates + at, count)), to + at,
+                    count);
+    });
+  }
+}
+
 HWY_INLINE Levels levels_of(const float* row, int64_t size) {
   // Lanes past the end read as zero, which every range holds anyway.
   Vecs<4> low = splat<4>(0);
@@ -189,7 +202,11 @@ void round_rows(const Conversion& shared, Levels* levels) {
   }
 }
 
-constexpr Endings kEndings = {end, bytes_to_floats, bytes_to_shorts, round_rows<uint8_t>,
+constexpr Endings kEndings = {end,
+                              bytes_to_floats,
+                              bytes_to_shorts,
+                              gated_to_bytes,
+                              round_rows<uint8_t>,
                               round_rows<uint16_t>};
 
 }  // namespace

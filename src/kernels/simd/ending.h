@@ -57,6 +57,8 @@ struct Endings {
   void (*bytes_to_floats)(const Conversion& rows, Levels levels);
   // Keeps the levels.
   void (*bytes_to_shorts)(const Conversion& rows);
+  // Rounds each element times its column's gate.
+  void (*gated_to_bytes)(const Conversion& rows, const float* gates, Levels levels);
   // RoundToBytes, with the levels in one byte or in two. A row that is not finite gets a NaN scale.
   void (*round_to_bytes)(const Conversion& rows, Levels* levels);
   void (*round_to_shorts)(const Conversion& rows, Levels* levels);

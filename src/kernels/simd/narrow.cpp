@@ -54,6 +54,15 @@ void widen(const void* from, void* to, int64_t size, float scale, float zero_poi
   });
 }
 
+// The commonest case, with the same results.
+void narrow_to_bytes(const void* from, void* to, int64_t size, float scale, float zero_point) {
+  const Rounder rounder(1, static_cast<int32_t>(zero_point));
+  for_each_group<4>(size, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
+    rounder.store(divide(load<N>(static_cast<const float*>(from) + at, count), scale),
+                  static_cast<uint8_t*>(to) + at, count);
+  });
+}
+
 void narrow_to_bfloats(const void* from, void* to, int64_t size, float /*scale*/, float /*zero*/) {
   for_each_group<4>(size, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
     store_bfloats(load<N>(static_cast<const float*>(from) + at, count),
@@ -75,7 +84,7 @@ NarrowFn conversion(bool widens) {
 
 NarrowFn choose_conversion(DType dtype, bool widens) {
   if (dtype == DType::kInt8) return conversion<int8_t>(widens);
-  if (dtype == DType::kUint8) return conversion<uint8_t>(widens);
+  if (dtype == DType::kUint8) return widens ? widen<uint8_t> : narrow_to_bytes;
   if (dtype == DType::kInt16) return conversion<int16_t>(widens);
   if (dtype == DType::kUint16) return conversion<uint16_t>(widens);
   if (dtype == DType::kBFloat16) return widens ? widen_bfloats : narrow_to_bfloats;

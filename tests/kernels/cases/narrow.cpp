@@ -224,6 +224,11 @@ Cases narrow_cases(Random& random) {
     }
   }
   for (const int64_t size : {1, 7, 32, 45, 1024, 2500}) cases.push_back(requantize(random, size));
+  for (const Shape& gates : {Shape{3, 1, 1, 45}, Shape{8}, Shape{1, 1, 1, 70}}) {
+    cases.push_back({input("x", {3, 5, 9, gates.back()}) + input("g", gates) +
+                         levels(random, "y", 2) + "y = cpu.GatedQuantize(x, g, ys, yz)",
+                     {.low = -20, .high = 20}});
+  }
   for (const int64_t channels : {4, 36, 64, 148}) {
     cases.push_back({input("x", {2, 7, 6, channels}, DType::kUint8) +
                          "y = cpu.MaxPool(x) {kernel_shape=[3,3], strides=[2,1], pads=[1,1,1,0]}",
