@@ -57,6 +57,12 @@ std::u32string decode_utf8(std::string_view bytes) {
   return text;
 }
 
+bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
+
+char32_t lower(char32_t code) { return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code; }
+
+}  // namespace
+
 std::string encode_utf8(std::u32string_view text) {
   constexpr uint8_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
   std::string bytes;
@@ -68,16 +74,14 @@ std::string encode_utf8(std::u32string_view text) {
   return bytes;
 }
 
-bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
-
-char32_t lower(char32_t code) { return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code; }
-
-}  // namespace
+bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xfe\xff") || bytes.starts_with("\xff\xfe") ||
+         (bytes.size() > 1 && (bytes[0] == 0 || bytes[1] == 0));
+}
 
 std::u32string decode_text(std::string_view bytes) {
-  const bool big = bytes.starts_with("\xfe\xff") || (bytes.size() > 1 && bytes[0] == 0);
-  const bool little = bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == 0);
-  std::u32string text = big || little ? decode_utf16(bytes, big) : decode_utf8(bytes);
+  const bool big = bytes.starts_with("\xfe\xff") || bytes.starts_with('\0');
+  std::u32string text = is_utf16(bytes) ? decode_utf16(bytes, big) : decode_utf8(bytes);
   if (text.starts_with(U'\ufeff')) text.erase(0, 1);
   return text;
 }

@@ -9,8 +9,11 @@
 
 namespace burnish {
 
-// UTF-16 is told by its byte-order mark or its zeros. Bytes that are not UTF-8 are read as Latin-1.
+// By its byte-order mark or its zeros.
+bool is_utf16(std::string_view bytes);
+// Bytes that are neither UTF-16 nor UTF-8 are read as Latin-1.
 std::u32string decode_text(std::string_view bytes);
+std::string encode_utf8(std::u32string_view text);
 
 // Lines end in LF, CRLF or CR.
 std::vector<std::u32string_view> split_lines(std::u32string_view text);
