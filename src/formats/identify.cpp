@@ -86,11 +86,6 @@ FileKind identify_zip(std::string_view head) {
   return {"a zip archive", kUnpack};
 }
 
-bool is_text(std::string_view head) {
-  return std::ranges::none_of(head,
-                              [](unsigned char c) { return std::iscntrl(c) && !std::isspace(c); });
-}
-
 FileKind identify_text(std::string_view head) {
   std::string text(head);
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -130,6 +125,13 @@ std::optional<FileKind> identify_protobuf(std::string_view bytes) {
 }
 
 }  // namespace
+
+bool is_text(std::string_view bytes) {
+  constexpr char kDosEnd = '\x1a';
+  return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](unsigned char c) {
+    return std::iscntrl(c) && !std::isspace(c) && c != kDosEnd;
+  });
+}
 
 std::optional<FileKind> identify(std::string_view bytes) {
   const std::string_view head = bytes.substr(0, kHeadBytes);

@@ -22,6 +22,9 @@ struct FileKind {
   std::optional<Framework> framework;
 };
 
+// By the first few kilobytes. UTF-16 does not count.
+bool is_text(std::string_view bytes);
+
 // Looks at the first few kilobytes only. Gives nothing for ONNX, and for what it does not know.
 std::optional<FileKind> identify(std::string_view bytes);
 

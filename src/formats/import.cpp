@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "formats/caffe.h"
 #include "formats/identify.h"
 #include "formats/onnx.h"
 
@@ -19,8 +20,9 @@ ImportedModel import_onnx(const Source& source, const ImportOptions& options) {
   return bytes ? parse_onnx(*bytes, nullptr, options) : read_onnx(source.path(), options);
 }
 
-ImportedModel import_caffe(const Source& /*source*/, const ImportOptions& /*options*/) {
-  unsupported("Caffe models are not supported yet; convert the model to ONNX");
+ImportedModel import_caffe(const Source& source, const ImportOptions& options) {
+  if (source.bytes()) fail("a Caffe model cannot be read from memory; give its prototxt's path");
+  return read_caffe(source.path(), options);
 }
 
 // The source is a GraphDef in memory, or the path of a graph, of a SavedModel's folder or its
@@ -106,6 +108,13 @@ void check_kind(const Source& source, Framework framework) {
        kind->framework ? "leave out the framework, which Burnish tells by itself" : kind->cure);
 }
 
+Framework checked_framework(const Source& source, const ImportOptions& options) {
+  const Framework framework = framework_of(source, options);
+  check_kind(source, framework);
+  check_options_suit(framework, options);
+  return framework;
+}
+
 }  // namespace
 
 Framework framework_of(const Source& source, const ImportOptions& options) {
@@ -128,10 +137,14 @@ void check_options_suit(std::optional<Framework> framework, const ImportOptions&
 }
 
 ImportedModel import_model(const Source& source, const ImportOptions& options) {
-  const Framework framework = framework_of(source, options);
-  check_kind(source, framework);
-  check_options_suit(framework, options);
-  return importer_of(framework).read(source, options);
+  return importer_of(checked_framework(source, options)).read(source, options);
+}
+
+SourceInfo describe_model(const Source& source, const ImportOptions& options) {
+  const Framework framework = checked_framework(source, options);
+  if (framework == Framework::kCaffe && !source.bytes())
+    return describe_caffe(source.path(), options);
+  return importer_of(framework).read(source, options).info;
 }
 
 void require_supported(const SourceInfo& info) {

@@ -13,6 +13,9 @@ Framework framework_of(const Source& source, const ImportOptions& options = {});
 // is unsupported is listed in the result.
 ImportedModel import_model(const Source& source, const ImportOptions& options = {});
 
+// The same without the graph, for which a Caffe model needs no weights.
+SourceInfo describe_model(const Source& source, const ImportOptions& options = {});
+
 // Throws if `options` set what only another format has. `framework` is absent for an offline model.
 void check_options_suit(std::optional<Framework> framework, const ImportOptions& options);
 

@@ -80,7 +80,7 @@ OpenedSource open_source(const Source& source, const Options& options) {
 
 ModelInfo inspect(const Source& source, const Options& options) {
   if (is_offline(source)) return open_offline(source.path()).info;
-  return describe(source, import_model(source, import_options(options)).info);
+  return describe(source, describe_model(source, import_options(options)));
 }
 
 void own_weights(Graph& graph) {

@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 
-def test_onnx_corpus():
+@pytest.mark.parametrize("folder", ["onnx", "caffe"])
+def test_corpus(folder):
     if not os.environ.get("BURNISH_CORPUS"):
         pytest.skip("BURNISH_CORPUS does not name a folder of real models")
     corpus = Path(os.environ["BURNISH_CORPUS"])
     checker = corpus.parent / "tools" / "check-corpus"
     result = subprocess.run(
-        [sys.executable, checker, corpus / "onnx", "--budget", "0.5"],
+        [sys.executable, checker, corpus / folder, "--budget", "0.5"],
         capture_output=True,
         text=True,
         check=False,
