@@ -9,6 +9,7 @@
 #include "formats/caffe.h"
 #include "formats/identify.h"
 #include "formats/onnx.h"
+#include "formats/tensorflow.h"
 
 namespace burnish {
 namespace {
@@ -27,8 +28,10 @@ ImportedModel import_caffe(const Source& source, const ImportOptions& options) {
 
 // The source is a GraphDef in memory, or the path of a graph, of a SavedModel's folder or its
 // saved_model.pb, or of a checkpoint's folder, file or prefix.
-ImportedModel import_tensorflow(const Source& /*source*/, const ImportOptions& /*options*/) {
-  unsupported("TensorFlow models are not supported yet; convert the model to ONNX with tf2onnx");
+ImportedModel import_tensorflow(const Source& source, const ImportOptions& options) {
+  const std::optional<std::string_view>& bytes = source.bytes();
+  return bytes ? parse_tensorflow(*bytes, nullptr, options)
+               : read_tensorflow(source.path(), options);
 }
 
 struct Importer {

@@ -63,7 +63,8 @@ class Selector {
 };
 
 bool fits_top_k(const Site& site) {
-  return site.node.op == "TopK" && site.input(0).dtype == DType::kFloat32;
+  return site.node.op == "TopK" && site.input(0).dtype == DType::kFloat32 &&
+         !site.attributes().has("heap_order");
 }
 
 Step plan_top_k(const KernelJob& job) {

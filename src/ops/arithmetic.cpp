@@ -72,6 +72,11 @@ struct FlooredMod : TruncatedMod {
     const T rest = TruncatedMod::apply(a, b);
     return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
   }
+  // By a positive number it is never negative, so a new symbol can stand for it.
+  static std::optional<Dim> follow(const Dim& a, const Dim& b) {
+    const std::optional<Dim> rest = TruncatedMod::follow(a, b);
+    return rest || !(b - 1).is_nonnegative() ? rest : Dim::unknown();
+  }
 };
 
 struct Pow : Opaque {

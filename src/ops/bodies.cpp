@@ -18,16 +18,6 @@ Type without_shape(const Type& type) {
   return {.dtype = type.dtype, .form = type.is_sequence() ? Form::kSequence : Form::kTensor};
 }
 
-int loop_depth(const Graph& graph) {
-  int depth = 0;
-  for (const Node& node : graph.nodes) {
-    for (const Graph& body : node.bodies) {
-      depth = std::max(depth, loop_depth(body) + (node.op == "Loop" ? 1 : 0));
-    }
-  }
-  return depth;
-}
-
 void infer_body(Graph& body, const std::vector<Type>& inputs) {
   if (body.inputs.size() != inputs.size()) {
     fail("a body has {} inputs, but must have {}", body.inputs.size(), inputs.size());
@@ -63,6 +53,16 @@ void infer_loop_body(Node& node, const std::vector<Type>& inputs) {
 }
 
 }  // namespace
+
+int loop_depth(const Graph& graph) {
+  int depth = 0;
+  for (const Node& node : graph.nodes) {
+    for (const Graph& body : node.bodies) {
+      depth = std::max(depth, loop_depth(body) + (node.op == "Loop" ? 1 : 0));
+    }
+  }
+  return depth;
+}
 
 const Dim& varying_size() {
   static const Dim kVarying = Dim::unknown();

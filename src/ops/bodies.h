@@ -24,6 +24,9 @@ std::optional<size_t> known_branch(const Type& condition);
 // Empties a branch of an If, which then fails with `error` if it is taken.
 void give_up_branch(Node& node, size_t branch, std::string error);
 
+// How deep Loops nest in `graph`.
+int loop_depth(const Graph& graph);
+
 // Makes a body, with its types inferred, for inputs of the given types.
 using BodyBuilder = std::function<Graph(const std::vector<Type>& inputs)>;
 

@@ -22,6 +22,7 @@ int top_k_axis(const Attributes& attributes, int rank) {
 
 void infer_top_k(const Inference& in) {
   read_flag(in.attributes(), "largest", true);
+  read_flag(in.attributes(), "heap_order");
   expect_scalar(in, 1, DType::kInt64);
   std::optional<Dims> shape = in[0].shape;
   if (shape) {
@@ -35,7 +36,22 @@ void infer_top_k(const Inference& in) {
   if (in.outputs.size() > 1) in.outputs[1] = {DType::kInt64, shape};
 }
 
-// The results are always sorted, which sorted=0 permits.
+// Puts the first `count` of `order` in front, as a heap that each of the others had to pass.
+template <class Order>
+void select_by_heap(Ints& order, int64_t count, const Order& comes_first) {
+  const auto end = order.begin() + count;
+  std::make_heap(order.begin(), end + 1, comes_first);
+  std::pop_heap(order.begin(), end + 1, comes_first);
+  for (auto next = end + 1; next != order.end(); ++next) {
+    if (!comes_first(*next, order[0])) continue;
+    std::pop_heap(order.begin(), end, comes_first);
+    end[-1] = *next;
+    std::push_heap(order.begin(), end, comes_first);
+  }
+}
+
+// The results are sorted, which sorted=0 permits. With heap_order=1, which is ours, they come as
+// TensorFlow leaves them when it is told not to sort.
 void evaluate_top_k(const Evaluation& run) {
   if (run.outputs[0].size() == 0) return;
   const int axis = top_k_axis(run.attributes(), run[0].rank());
@@ -54,7 +70,11 @@ void evaluate_top_k(const Evaluation& run) {
         return is_below(a, b) || is_below(b, a) ? is_below(a, b) != largest : i < j;
       };
       std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + to.size, order.end(), comes_first);
+      if (read_flag(run.attributes(), "heap_order") && to.size < from.size) {
+        select_by_heap(order, to.size, comes_first);
+      } else {
+        std::partial_sort(order.begin(), order.begin() + to.size, order.end(), comes_first);
+      }
       for (int64_t i = 0; i < to.size; ++i) {
         const int64_t target = lane_start(to, lane) + i * to.inner;
         indices[target] = order[i];

@@ -52,11 +52,12 @@ constexpr Spelling kSpellings[] = {
     {"Silu", spell_silu},
 };
 
-// Attributes that say nothing that the written graph does not.
+// Attributes that promise nothing that the written graph does not.
 constexpr std::pair<std::string_view, std::string_view> kRedundant[] = {
     {"RandomNormalLike", "stream"},
     {"RandomUniformLike", "stream"},
     {"Range", "stash_type"},
+    {"TopK", "heap_order"},
 };
 
 void check_standard(const Graph& graph, const Node& node) {
