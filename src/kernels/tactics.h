@@ -36,6 +36,7 @@ extern const Tactic kGather;
 extern const Tactic kSoftmax;
 extern const Tactic kLayerNorm;
 extern const Tactic kGroupNorm;
+extern const Tactic kLocalResponse;
 extern const Tactic kNarrow;
 extern const Tactic kRequantize;
 extern const Tactic kGatedQuantize;

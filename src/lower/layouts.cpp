@@ -322,6 +322,7 @@ constexpr Rule kRules[] = {
     {"Conv", move_window},
     {"MaxPool", move_max_pool},
     {"AveragePool", move_window},
+    {"LRN", move_window},
     {"GridSample", move_sampler},
     {"RoiAlign", move_sampler},
     {"GroupNormalization", move_group_norm},

@@ -246,6 +246,7 @@ constexpr Op kOps[] = {
     lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, nullptr),
     lowered<kChannelsLast>("cpu.GroupNormalization", {3, 3}, nullptr),
     lowered<kChannelsLast>("cpu.InstanceNormalization", {3, 3}, nullptr),
+    lowered<kChannelsLast>("cpu.LRN", {1, 1}, nullptr),
     lowered<kChannelsLast>("cpu.GridSample", {2, 2}, nullptr),
     lowered<kChannelsLast>("cpu.RoiAlign", {3, 3}, nullptr),
     lowered<kAttention>("cpu.Attention", {3, 4}, attention_flops),

@@ -108,6 +108,15 @@ void add_group_norms(Cases& cases, Random& random) {
   cases.push_back({group_norm({1, 70, 70, 6}, true, 2), reals(999, 1001), 3e-4});
 }
 
+void add_local_responses(Cases& cases, Random& random) {
+  for (const int64_t size : tail_sizes()) {
+    cases.push_back({input("x", {2, random.between(1, 150), size}) +
+                         cat("y = cpu.LRN(x) {{size={}, alpha=0.3, beta={}, bias=1.5}}",
+                             random.between(1, 7), random.pick<double>({0.75, 0.5, 0.6})),
+                     reals(-3, 3), kClose});
+  }
+}
+
 void add_narrow_types(Cases& cases, Random& random) {
   for (const int64_t size : tail_sizes()) {
     const auto dtype =
@@ -139,6 +148,7 @@ void add_timed(Cases& cases) {
   add("speech_frames", Net{"GRU", 100, 1, 256, 256}.text());
   add("pyramid", resize({1, 40, 40, 128}, {1, 80, 80, 128}, "mode=\"nearest\""));
   add("mask", resize({1, 21, 64, 64}, {1, 21, 256, 256}, "mode=\"linear\""));
+  add("googlenet_response", input("x", {1, 56, 56, 192}) + "y = cpu.LRN(x) {size=5}");
   add("diffusion_block", group_norm({1, 64, 64, 320}, true, 32));
 }
 
@@ -149,6 +159,7 @@ Cases layer_cases(Random& random) {
   add_recurrent(cases, random);
   add_resampling(cases, random);
   add_group_norms(cases, random);
+  add_local_responses(cases, random);
   add_narrow_types(cases, random);
   add_timed(cases);
   return cases;
