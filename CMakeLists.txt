@@ -27,7 +27,8 @@ burnish_layer(runtime USES lower)
 burnish_layer(formats USES ops)
 burnish_layer(passes USES ops)
 burnish_layer(tune USES runtime passes)
-burnish_layer(optimize USES tune formats)
+burnish_layer(precision USES tune)
+burnish_layer(optimize USES precision formats)
 
 include(cmake/Products.cmake)
 

@@ -39,7 +39,7 @@ endfunction()
 
 set(runtime_layers base ir ops kernels lower runtime)
 burnish_shared_library(burnish_runtime runtime ${runtime_layers})
-burnish_shared_library(burnish burnish ${runtime_layers} formats passes tune optimize)
+burnish_shared_library(burnish burnish ${runtime_layers} formats passes tune precision optimize)
 
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)

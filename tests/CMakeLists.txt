@@ -40,4 +40,5 @@ target_compile_definitions(test_passes PRIVATE CASES="${CMAKE_CURRENT_SOURCE_DIR
 burnish_test(kernels burnish_kernel_cases)
 burnish_test(runtime burnish_layer_runtime)
 burnish_test(tune burnish_layer_tune SQLite::SQLite3)
+burnish_test(precision burnish_layer_precision)
 burnish_test(optimize burnish_layer_optimize)

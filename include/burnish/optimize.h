@@ -23,14 +23,21 @@
 
 namespace burnish {
 
-// Only kLossless and kCpu are built so far: a job that asks for another throws UnsupportedError.
+// The lowest precision that layers may get. See docs/precision.md.
 enum class Level : uint8_t { kLossless, kFp16, kInt8 };
+// Only kCpu is built so far: a job that asks for another throws UnsupportedError.
 enum class Device : uint8_t { kCpu, kEdge, kGpu };
+// How an int8 activation's range is chosen: for the least squared error, to hold every value seen,
+// or to hold all but the rarest.
+enum class Calibration : uint8_t { kMse, kMinMax, kPercentile };
 
 // "lossless" or "NO_LOSS", "fp16" or "o1", "int8" or "o2", in any letter case. Throws on others.
 BURNISH_API Level parse_level(std::string_view name);
 // "cpu", "edge" or "gpu", in any letter case. Throws on others.
 BURNISH_API Device parse_device(std::string_view name);
+// "mse", "min-max" or "percentile", in any letter case. Throws on others.
+BURNISH_API Calibration parse_calibration(std::string_view name);
+BURNISH_API std::string_view to_string(Calibration calibration);
 BURNISH_API std::string_view to_string(Level level);
 BURNISH_API std::string_view to_string(Device device);
 
@@ -46,6 +53,17 @@ struct Sample {
 // A sample from a .npz, .npy or .pb file, or one from each .npz and .npy file in a folder.
 BURNISH_API std::vector<Sample> read_samples(const std::string& path);
 
+// Gives the next sample, and nothing at the end. A job reads a copy of it once, on the calling
+// thread, and holds only a few samples at a time. Whatever it throws stops the job.
+using SampleStream = std::function<std::optional<Sample>()>;
+
+// The samples that read_samples(path) gives, each read when it is needed.
+BURNISH_API SampleStream stream_samples(const std::string& path);
+BURNISH_API SampleStream stream_samples(std::vector<Sample> samples);
+
+// Scores a model, the higher the better. Whatever it throws stops the job.
+using Metric = std::function<double(const Model&)>;
+
 // Called often on the calling thread, many times with the same values. The percentage never falls,
 // and ends at 100. Whatever the callback throws stops the job and reaches the caller.
 using ProgressCallback = std::function<void(int percent, std::string_view phase)>;
@@ -58,6 +76,7 @@ using NoticeCallback = std::function<void(Notice kind, std::string_view message)
 
 struct Options {
   static constexpr double kDefaultBudget = 30;
+  static constexpr double kDefaultDrop = 0.01;
 
   Level level = Level::kLossless;
   Device device = Device::kCpu;
@@ -76,6 +95,14 @@ struct Options {
   std::vector<InputShapes> shapes;
   // The relative L2 error allowed in each output. The level decides the default.
   std::optional<double> max_error;
+  // Typical inputs, from which the level int8 takes the ranges of activations. Without test_data,
+  // the first few serve as that.
+  SampleStream calib_data;
+  Calibration calibration = Calibration::kMse;
+  // Judges lower precision in place of the level's default max_error. The score may fall below the
+  // lossless model's by max_drop, or else by kDefaultDrop.
+  Metric metric;
+  std::optional<double> max_drop;
   // Seconds for timing steps and for tuning. With 0, the bank is applied, and only the result is
   // timed, against the baseline.
   double budget = kDefaultBudget;
@@ -103,8 +130,9 @@ struct Optimized {
 // first waits for any other job that is tuning on the same cores.
 BURNISH_API Optimized optimize(const Source& source, const Options& options = {});
 
-// Applies the passes and what the bank knows, and times nothing. Given test data or max_error, it
-// undoes a step that changes the answers. An offline source keeps its graph and tuning.
+// Applies the passes and what the bank knows, and times nothing. Given test data, max_error or a
+// lower level, it undoes a step that changes the answers. An offline source keeps its graph and
+// tuning.
 BURNISH_API Model convert(const Source& source, const Options& options = {});
 
 // Describes a model, even one that Burnish cannot run. Only the options that say what to import

@@ -77,11 +77,45 @@ struct OutputError {
   std::string where;
 };
 
+// What the user's metric gave.
+struct MetricScores {
+  double lossless = 0;
+  double result = 0;
+  double max_drop = 0;
+};
+
 struct Accuracy {
   double budget = 0;
   std::vector<OutputError> outputs;
-  // Empty at the lossless level, which lowers no layer's precision.
+  // The layers that are above the level's lowest precision. PrecisionReport::layers says why.
   std::vector<std::string> kept_at_higher_precision;
+  std::optional<MetricScores> metric;
+};
+
+// A node with weights.
+struct LayerReport {
+  std::string name;
+  std::string op;
+  std::string precision;    // "float32", "float16 weights", "bfloat16" or "int8"
+  std::string activations;  // For int8: "static" or "dynamic".
+  double share = 0;         // Of the model's multiply-adds.
+  std::string why;          // That it went no lower. Empty if it went all the way.
+};
+
+struct PrecisionReport {
+  // Of the multiply-adds, at the largest timed shapes.
+  double int8_share = 0;
+  double bfloat16_share = 0;
+  // Of 16-bit weights: "float16" or "bfloat16". Empty if there are none.
+  std::string half_format;
+  // Where float16 weights become float32: "at load", or "in the kernel for" some layers.
+  std::string widened;
+  // The method behind static ranges. Empty if the job chose none.
+  std::string calibration;
+  int calibration_samples = 0;
+  int evened_inputs = 0;  // Tensors whose outliers were moved into weights.
+  // Empty at the lossless level.
+  std::vector<LayerReport> layers;
 };
 
 struct Diagnosis {
@@ -161,6 +195,7 @@ struct Report {
   int optimized_nodes = 0;
   int64_t optimized_weight_bytes = 0;
   double seconds = 0;  // That the job took.
+  PrecisionReport precision;
 
   BURNISH_API std::string to_json() const;
   // A summary for a terminal, with ANSI colours if asked.

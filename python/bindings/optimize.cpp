@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
 #include <utility>
 
 #include "bindings.h"
@@ -27,6 +28,29 @@ auto run_job(const Job& job, const Source& source, Options options, nb::handle p
   };
   const nb::gil_scoped_release released;
   return job(source, options);
+}
+
+// Copies of the holder may come and go without the GIL.
+std::shared_ptr<nb::object> hold(nb::object object) {
+  return {new nb::object(std::move(object)), [](const nb::object* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+// `next` gives a Sample, or None at the end.
+void set_calib_data(Options& options, nb::object next) {
+  options.calib_data = [held = hold(std::move(next))] {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<std::optional<Sample>>((*held)());
+  };
+}
+
+void set_metric(Options& options, nb::object metric) {
+  options.metric = [held = hold(std::move(metric))](const Model& model) {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<double>((*held)(nb::cast(model, nb::rv_policy::copy)));
+  };
 }
 
 void bind_arguments(nb::module_& module) {
@@ -68,6 +92,17 @@ void bind_arguments(nb::module_& module) {
       .def_rw("test_data", &Options::test_data)
       .def_rw("shapes", &Options::shapes)
       .def_rw("max_error", &Options::max_error)
+      .def_rw("max_drop", &Options::max_drop)
+      .def("set_metric", &set_metric)
+      .def("set_calib_data", &set_calib_data)
+      .def("set_calib_path",
+           [](Options& options, const nb::bytes& path) {
+             options.calib_data = stream_samples(from_bytes(path));
+           })
+      .def("set_calibration",
+           [](Options& options, std::string_view name) {
+             options.calibration = parse_calibration(name);
+           })
       .def_rw("budget", &Options::budget)
       .def_rw("threads", &Options::threads)
       .def_rw("disabled_passes", &Options::disabled_passes);

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import final
 
 import numpy as np
@@ -67,10 +68,15 @@ class Options:
     test_data: list[Sample]
     shapes: list[InputShapes]
     max_error: float | None
+    max_drop: float | None
     budget: float
     threads: int
     disabled_passes: list[str]
     def __new__(cls, level: str, device: str, bank: bytes, /) -> Options: ...
+    def set_metric(self, metric: Callable[[Model], float], /) -> None: ...
+    def set_calib_data(self, next_sample: Callable[[], Sample | None], /) -> None: ...
+    def set_calib_path(self, path: bytes, /) -> None: ...
+    def set_calibration(self, method: str, /) -> None: ...
     def set_weights(self, path: bytes, /) -> None: ...
 
 @final

@@ -1,21 +1,15 @@
 """Turns the arguments of `optimize` and `convert` into those of the C++ API."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, SupportsFloat
 
 from burnish import _core
 from burnish._arguments import Names, as_names, as_number, as_path, as_text, as_threads
 from burnish._arrays import to_tensors
-from burnish._core import Error, UnsupportedError
+from burnish._core import Error
+from burnish._model import Model
 from burnish._spec import Spec, current_spec
-
-# The arguments whose features are not built, and what to do instead.
-_UNSUPPORTED = {
-    "calib_data": "only the lossless level is built, and it needs no calibration",
-    "metric": "set the error budget with max_error",
-    "max_drop": "set the error budget with max_error",
-}
 
 
 def to_spec(arguments: Mapping[str, Any]) -> Spec:
@@ -30,9 +24,6 @@ def to_spec(arguments: Mapping[str, Any]) -> Spec:
 
 
 def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
-    for name, cure in _UNSUPPORTED.items():
-        if arguments[name] is not None:
-            raise UnsupportedError(f"{name} is not supported yet; {cure}")
     options = _core.Options(
         as_text(arguments["optimization_level"], "optimization_level"),
         as_text(arguments["device_type"], "device_type"),
@@ -47,7 +38,12 @@ def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
         options.test_data = _to_samples(arguments["test_data"])
     if arguments["tensor_info"] is not None:
         options.shapes = _to_shapes(arguments["tensor_info"])
-    for name in ("max_error", "budget"):
+    options.set_calibration(as_text(arguments["calibration"], "calibration"))
+    if arguments["calib_data"] is not None:
+        _set_calib_data(options, arguments["calib_data"])
+    if arguments["metric"] is not None:
+        _set_metric(options, arguments["metric"])
+    for name in ("max_error", "max_drop", "budget"):
         if arguments[name] is not None:
             setattr(options, name, as_number(arguments[name], name))
     return options
@@ -74,18 +70,46 @@ def _to_shapes(info: object) -> list[_core.InputShapes]:
 def _to_samples(data: object) -> list[_core.Sample]:
     if isinstance(data, str | os.PathLike):
         return _core.read_samples(as_path(data, "test_data"))
+    return list(_iterate_samples(data, "test_data"))
+
+
+def _set_calib_data(options: _core.Options, data: object) -> None:
+    if isinstance(data, str | os.PathLike):
+        options.set_calib_path(as_path(data, "calib_data"))
+    else:
+        samples = _iterate_samples(data, "calib_data")
+        options.set_calib_data(lambda: next(samples, None))
+
+
+def _set_metric(options: _core.Options, metric: object) -> None:
+    if not callable(metric):
+        raise Error(f"metric must be a function of a model, not {type(metric).__name__}")
+
+    def score(model: _core.Model) -> float:
+        result = metric(Model(model))
+        # Frameworks give their scalars as tensors.
+        if not isinstance(result, SupportsFloat) or getattr(result, "ndim", 0) > 0:
+            raise Error(f"metric must return one number, not {type(result).__name__}")
+        return float(result)
+
+    options.set_metric(score)
+
+
+def _iterate_samples(data: Any, what: str) -> Iterator[_core.Sample]:
     if isinstance(data, Mapping) or hasattr(data, "__array__"):
         data = [data]
-    if not isinstance(data, Iterable):
-        raise Error(f"test_data must be a list of samples, not {type(data).__name__}")
-    return [_to_sample(sample, index) for index, sample in enumerate(data)]
+    try:
+        samples = iter(data)
+    except TypeError:
+        raise Error(f"{what} must be a list of samples, not {type(data).__name__}") from None
+    return (_to_sample(sample, f"{what}[{index}]") for index, sample in enumerate(samples))
 
 
-def _to_sample(sample: object, index: int) -> _core.Sample:
+def _to_sample(sample: object, label: str) -> _core.Sample:
     try:
         tensors = to_tensors(sample)
     except Error as error:
-        raise Error(f"test_data[{index}]: {error}") from None
+        raise Error(f"{label}: {error}") from None
     if isinstance(tensors, dict):
         return _core.Sample(list(tensors.values()), list(tensors))
     return _core.Sample(tensors, [])

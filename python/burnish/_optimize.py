@@ -24,9 +24,9 @@ def optimize(
     inputs: Names | None = None,
     outputs: Names | None = None,
     test_data: TestData | None = None,
-    calib_data: Iterable[Sample] | None = None,
+    calib_data: TestData | None = None,
     max_error: float | None = None,
-    metric: Callable[..., float] | None = None,
+    metric: Callable[[Model], float] | None = None,
     max_drop: float | None = None,
     signature: str | None = None,
     tags: Names | None = None,
@@ -38,18 +38,25 @@ def optimize(
     progress: bool | ProgressCallback = True,
     *,
     disable_passes: Names | None = None,
+    calibration: str = "mse",
 ) -> tuple[Model, Spec, Report]:
     """Rewrites and tunes a model for this machine, and checks that its answers held.
 
     Args:
         source: The path of an ONNX, Caffe, TensorFlow or offline model; an `onnx.ModelProto`, a
             `tf.GraphDef` or the bytes of either; or a Keras model.
-        optimization_level: Only "lossless" is supported so far.
+        optimization_level: "lossless", or the lowest precision that layers may get: "fp16" or
+            "int8".
         device_type: Only "cpu" is supported so far.
         inputs, outputs: Names of tensors or nodes at which to cut the graph.
         test_data: A list of samples, each a dict by name, a tuple or one array; or the path of a
             file or folder of samples. Generated when absent.
-        max_error: The relative L2 error allowed in each output.
+        calib_data: Typical inputs for "int8", in the same forms or as any iterable. It is read
+            once, a sample at a time.
+        max_error: The relative L2 error allowed in each output. The level decides the default.
+        metric, max_drop: A function that scores a `Model`, the higher the better, and how far lower
+            precision may bring that score down (0.01 by default). They replace the level's
+            default `max_error`.
         signature, tags: Which part of a SavedModel to take.
         tensor_info: The shapes to tune for, as Tensor Information or the path of a file of it.
         weights: The `.caffemodel` that goes with a Caffe prototxt.
@@ -60,8 +67,7 @@ def optimize(
         progress: Whether to show progress on `sys.stderr`, or a `callback(percent, phase)`.
             Whatever the callback raises stops the job.
         disable_passes: The names of steps to leave out, as the report gives them.
-
-    The other arguments belong to features that are not built, and raise `UnsupportedError`.
+        calibration: How ranges follow from `calib_data`: "mse", "min-max" or "percentile".
 
     Returns:
         The model, the settings that it was measured with, and the report.
@@ -82,9 +88,9 @@ def convert(
     inputs: Names | None = None,
     outputs: Names | None = None,
     test_data: TestData | None = None,
-    calib_data: Iterable[Sample] | None = None,
+    calib_data: TestData | None = None,
     max_error: float | None = None,
-    metric: Callable[..., float] | None = None,
+    metric: Callable[[Model], float] | None = None,
     max_drop: float | None = None,
     signature: str | None = None,
     tags: Names | None = None,
@@ -96,11 +102,13 @@ def convert(
     progress: bool | ProgressCallback = True,
     *,
     disable_passes: Names | None = None,
+    calibration: str = "mse",
 ) -> Model:
     """Applies the passes and what the bank knows, without timing anything.
 
     It takes the arguments of `optimize`, and needs no data. An offline model keeps its tuning.
-    Given `test_data` or `max_error`, it undoes any step that breaks the error budget.
+    Given `test_data`, `max_error` or a lower level, it undoes any step that breaks the error
+    budget.
     """
     arguments = dict(locals())
     spec = to_spec(arguments)

@@ -12,9 +12,8 @@ namespace burnish::cli {
 namespace {
 
 // Commands and flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"profile",    "serve",        "task",
-                                         "model",      "--calib-data", "--metric",
-                                         "--max-drop", "--python",     "--trust-code"};
+constexpr std::string_view kUnbuilt[] = {"profile",  "serve",      "task",     "model",
+                                         "--metric", "--max-drop", "--python", "--trust-code"};
 
 void refuse_unbuilt(int argc, const char* const* argv) {
   for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
@@ -100,7 +99,7 @@ void add_shape_flags(CLI::App& command, Words& words) {
 void add_model_flags(CLI::App& command, Options& options, Words& words) {
   command
       .add_option("--level,--optimization-level,--optimization_level", words.level,
-                  "lossless (default); fp16 and int8 are not supported yet")
+                  "lossless (default), fp16 or int8")
       ->type_name("NAME");
   command
       .add_option("--device,--device-type,--device_type", words.device,
@@ -123,15 +122,26 @@ void add_model_flags(CLI::App& command, Options& options, Words& words) {
   add_shape_flags(command, words);
 }
 
+void add_calibration_flags(CLI::App& command, Arguments& arguments, Words& words) {
+  command
+      .add_option("--calib-data,--calib_data", arguments.calib_data,
+                  "Typical inputs for int8: a .npz or .npy sample, or a folder of them")
+      ->type_name("PATH");
+  command.add_option("--calibration", words.calibration, "mse (default), min-max or percentile")
+      ->type_name("METHOD");
+}
+
 void add_job_flags(CLI::App& command, Arguments& arguments, Words& words) {
   command
       .add_option("--test-data,--test_data", arguments.test_data,
                   "A .npz or .npy sample, or a folder of them")
       ->type_name("PATH");
   command
-      .add_option("--max-error,--max_error", arguments.options.max_error,
-                  "The relative L2 error allowed in each output (default 1e-4)")
+      .add_option(
+          "--max-error,--max_error", arguments.options.max_error,
+          "The relative L2 error allowed in each output (default 1e-4, more at lower levels)")
       ->type_name("X");
+  add_calibration_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
   command.add_flag_callback(
       "--no-progress,--no_progress", [&arguments] { arguments.progress = false; },
@@ -201,6 +211,7 @@ void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
       ->type_name("FORMAT");
   command.add_option("--loop", arguments.loop, "The number of timed runs (default 1)")
       ->type_name("N");
+  add_calibration_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
 }
 

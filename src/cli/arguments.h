@@ -36,9 +36,10 @@ struct Arguments {
   std::optional<Framework> framework;
   // A file for optimize, tune, convert and export, a folder for run.
   std::optional<std::string> output;
-  // All but the test data and the callbacks.
+  // All but the data and the callbacks.
   Options options;
   std::optional<std::string> test_data;
+  std::optional<std::string> calib_data;
   std::optional<std::string> shape_file;  // That --tensor-info named.
   bool progress = true;
   std::vector<ReportFile> reports;

@@ -37,6 +37,7 @@ void interpret_options(const Words& words, Options& options) {
   try {
     options.level = parse_level(words.level);
     options.device = parse_device(words.device);
+    options.calibration = parse_calibration(words.calibration);
     options.shapes = parse_atc_shapes(words.atc_shapes);
     if (words.out_nodes) options.outputs = parse_out_nodes(*words.out_nodes);
     check_options(options);

@@ -15,6 +15,7 @@ struct Words {
   std::optional<std::string> model_flag;
   std::string level = "lossless";
   std::string device = "cpu";
+  std::string calibration = "mse";
   std::string layout = "auto";
   std::string output_format = "NPY";
   std::vector<std::string> reports;

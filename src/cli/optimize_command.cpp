@@ -31,6 +31,7 @@ std::string name_of(const Arguments& arguments) {
 Options options_of(const Arguments& arguments) {
   Options options = arguments.options;
   if (arguments.test_data) options.test_data = read_samples(*arguments.test_data);
+  if (arguments.calib_data) options.calib_data = stream_samples(*arguments.calib_data);
   options.notice = show_notice;
   return options;
 }
@@ -49,6 +50,7 @@ std::string describe_settings(const Options& options, const Schedule& source) {
   add("--tags=", options.tags);
   if (!options.signature.empty()) parts.push_back("--signature=" + options.signature);
   add("--disable-pass=", std::set(options.disabled_passes.begin(), options.disabled_passes.end()));
+  if (options.level != Level::kLossless) parts.push_back(cat("--level={}", options.level));
   if (options.max_error) parts.push_back(cat("--max-error={}", *options.max_error));
 
   std::set<std::string> stated;
@@ -130,6 +132,9 @@ class Job {
     destinations.protect(source_.info.files, "the source model's external data");
     if (arguments_.test_data) {
       destinations.protect(sample_files(*arguments_.test_data), "the test data");
+    }
+    if (arguments_.calib_data) {
+      destinations.protect(sample_files(*arguments_.calib_data), "the calibration data");
     }
     if (arguments_.shape_file) destinations.protect({*arguments_.shape_file}, "the file of shapes");
     destinations.claim(output_, is_export() ? "the exported model" : "the offline model");

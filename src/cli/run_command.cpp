@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "optimize/generate.h"
 #include "optimize/pipeline.h"
+#include "optimize/samples.h"
 #include "optimize/source.h"
 #include "optimize/words.h"
 #include "runtime/model_access.h"
@@ -24,8 +25,8 @@ namespace {
 // model's usual shapes go into `options` if those state none.
 Model open_model(const Source& source, Options& options) {
   options.notice = show_notice;
-  const bool as_it_is =
-      options.inputs.empty() && options.outputs.empty() && options.disabled_passes.empty();
+  const bool as_it_is = options.level == Level::kLossless && options.inputs.empty() &&
+                        options.outputs.empty() && options.disabled_passes.empty();
   if (as_it_is && is_offline_file(source.path())) {
     return Model::load(source.path(), options.threads);
   }
@@ -71,6 +72,9 @@ std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& 
   Destinations destinations;
   destinations.protect(open_source(arguments.source(), arguments.options).info.files, "the model");
   for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
+  if (arguments.calib_data) {
+    destinations.protect(sample_files(*arguments.calib_data), "the calibration data");
+  }
   if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
   std::vector<std::string> paths = output_paths(graph, folder, arguments.output_format);
   for (const std::string& path : paths) destinations.claim(path, "an output");
@@ -98,6 +102,7 @@ std::string time_runs(Session& session, const Tensors& inputs, int count) {
 
 void run_command(const Arguments& arguments) {
   Options options = arguments.options;
+  if (arguments.calib_data) options.calib_data = stream_samples(*arguments.calib_data);
   const Model model = open_model(arguments.source(), options);
   for (const std::string& warning : model.warnings()) complain("warning", warning);
   Session session(ModelAccess::program(model));

@@ -28,6 +28,7 @@ void revert_all(const std::string& why, Report& report) {
     step.operators.clear();
   }
   for (OutputError& output : report.accuracy.outputs) output = {output.name};
+  if (auto& metric = report.accuracy.metric) metric->result = metric->lossless;
   for (ShapeReport& shape : report.shapes) {
     shape.timing = {shape.timing.before_ms, shape.timing.before_ms};
   }

@@ -1,12 +1,14 @@
 #include "optimize/guard.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
 #include "base/timer.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
+#include "runtime/model_access.h"
 
 namespace burnish {
 namespace {
@@ -47,6 +49,11 @@ RaceRules doubled(const RaceRules& rules) {
 }  // namespace
 
 std::string describe_breach(const Accuracy& accuracy) {
+  if (const auto& metric = accuracy.metric;
+      metric && !(metric->result >= metric->lossless - metric->max_drop)) {
+    return cat("the metric falls from {:g} to {:g}, by more than {:g}", metric->lossless,
+               metric->result, metric->max_drop);
+  }
   const OutputError worst = worst_of(accuracy.outputs);
   if (worst.error <= accuracy.budget) return "";
   return cat("output '{}'{} is off by {:.2g}, beyond the budget of {:g}", worst.name,
@@ -143,9 +150,37 @@ void Guard::try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& 
 Guard::Checked Guard::check(Recipe recipe) {
   auto build = std::make_unique<Build>(recipe, threads_, progress_);
   std::vector<Tensors> results = run_samples(*build);
-  Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results)};
+  Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results), {}, accuracy_.metric};
+  if (accuracy.metric) accuracy.metric->result = score(*build);
   return {std::move(recipe), std::move(build), std::move(results), std::move(accuracy)};
 }
+
+// The user's code must not see the probes.
+double Guard::score(const Build& build) {
+  std::shared_ptr<const Program> program = build.program;
+  if (program->graph().outputs.size() > test_set_.oracle.real_outputs()) {
+    Recipe plain = {program->graph(), program->schedule()};
+    plain.graph.outputs.resize(test_set_.oracle.real_outputs());
+    program = Build(plain, threads_, progress_).program;
+  }
+  return progress_.stop_on_error([&] { return metric_(ModelAccess::make(program)); });
+}
+
+void Guard::hold_to(Metric metric, double max_drop) {
+  metric_ = std::move(metric);
+  const double lossless = score(*build_);
+  if (!std::isfinite(lossless)) {
+    fail("the metric gives {} for the lossless model; it must give a finite score", lossless);
+  }
+  accuracy_.metric = {lossless, lossless, max_drop};
+}
+
+std::vector<OutputError> Guard::errors_of(const Graph& graph) {
+  Build build({graph, best_.schedule}, threads_, progress_);
+  return test_set_.oracle.judge(run_samples(build));
+}
+
+Accuracy Guard::accuracy_of(const Graph& graph) { return check({graph, best_.schedule}).accuracy; }
 
 void Guard::keep(Checked checked) {
   best_ = std::move(checked.recipe);

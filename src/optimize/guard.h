@@ -36,7 +36,17 @@ class Guard {
   // Ends the attempts, and gives the build of the best recipe without its probes.
   std::unique_ptr<Build> release();
 
+  // Changes the error budget for the attempts to come.
+  void allow(double max_error) { accuracy_.budget = max_error; }
+  // Makes them score within `max_drop` of the best recipe so far, too.
+  void hold_to(Metric metric, double max_drop);
+  // What the best recipe would give with another graph. Neither keeps it.
+  std::vector<OutputError> errors_of(const Graph& graph);
+  Accuracy accuracy_of(const Graph& graph);
+
   // Of the best recipe.
+  const Recipe& recipe() const { return best_; }
+  int threads() const { return threads_; }
   const std::shared_ptr<const Program>& program();
   const Accuracy& accuracy() const { return accuracy_; }
 
@@ -57,6 +67,7 @@ class Guard {
   };
 
   Checked check(Recipe recipe);
+  double score(const Build& build);
   void keep(Checked checked);
   bool is_stale() const;
   void try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& step);
@@ -74,10 +85,11 @@ class Guard {
   // The best recipe's outputs for each sample, and how far they are from the baseline's.
   std::vector<Tensors> results_;
   Accuracy accuracy_;
+  Metric metric_;
   double seconds_per_run_ = 0;
 };
 
-// Names the output that breaks the budget. Empty if none does.
+// Names the output or the metric that breaks the budget. Empty if none does.
 std::string describe_breach(const Accuracy& accuracy);
 
 }  // namespace burnish

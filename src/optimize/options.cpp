@@ -7,6 +7,7 @@
 #include "lower/schedule.h"
 #include "optimize/words.h"
 #include "passes/pass.h"
+#include "precision/census.h"
 
 namespace burnish {
 namespace {
@@ -19,24 +20,7 @@ constexpr double kQuantizedError = 1e-1;
 constexpr std::string_view kLevels[] = {"lossless", "fp16", "int8"};
 constexpr std::string_view kLevelAliases[] = {"no_loss", "o1", "o2"};
 constexpr std::string_view kDevices[] = {"cpu", "edge", "gpu"};
-
-bool computes_in_16_bits(const Graph& graph) {
-  for (const Node& node : graph.nodes) {
-    for (const ValueId output : node.outputs) {
-      if (output == kNoValue) continue;
-      const DType dtype = graph[output].type.dtype;
-      if (is_float(dtype) && size_of(dtype) == 2) return true;
-    }
-  }
-  return false;
-}
-
-bool is_quantized(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" ||
-           std::ranges::any_of(node.bodies, is_quantized);
-  });
-}
+constexpr std::string_view kCalibrations[] = {"mse", "min-max", "percentile"};
 
 void check_amount(std::string_view name, double value) {
   if (!std::isfinite(value) || value < 0) {
@@ -62,6 +46,19 @@ Device parse_device(std::string_view name) {
   fail("'{}' is not a device; use one of: {}", name, join(kDevices, ", "));
 }
 
+Calibration parse_calibration(std::string_view name) {
+  std::string lower = lowercase(name);
+  if (lower == "minmax" || lower == "min_max") lower = "min-max";
+  for (size_t i = 0; i < std::size(kCalibrations); ++i) {
+    if (lower == kCalibrations[i]) return static_cast<Calibration>(i);
+  }
+  fail("'{}' is not a calibration method; use one of: {}", name, join(kCalibrations, ", "));
+}
+
+std::string_view to_string(Calibration calibration) {
+  return kCalibrations[static_cast<size_t>(calibration)];
+}
+
 std::string_view to_string(Level level) { return kLevels[static_cast<size_t>(level)]; }
 std::string_view to_string(Device device) { return kDevices[static_cast<size_t>(device)]; }
 
@@ -75,6 +72,9 @@ std::vector<std::string> step_names() {
 void check_options(const Options& options) {
   check_amount("budget", options.budget);
   check_amount("max_error", options.max_error.value_or(0));
+  check_amount("max_drop", options.max_drop.value_or(0));
+  if (options.max_drop && !options.metric)
+    fail("max_drop needs a metric; give one, or use max_error");
   if (options.threads < 0) {
     fail("threads is {}; give a positive number, or 0 for the default", options.threads);
   }
@@ -83,9 +83,6 @@ void check_options(const Options& options) {
     if (std::ranges::find(known, name) == known.end()) {
       fail("there is no pass named '{}'; the passes are: {}", name, join(known, ", "));
     }
-  }
-  if (options.level != Level::kLossless) {
-    unsupported("the level {} is not supported yet; use lossless", options.level);
   }
   if (options.device != Device::kCpu) {
     unsupported("the device {} is not supported yet; use cpu", options.device);
@@ -100,6 +97,11 @@ double error_budget(const Options& options, const Graph& graph) {
   if (options.max_error) return *options.max_error;
   if (is_quantized(graph)) return kQuantizedError;
   return computes_in_16_bits(graph) ? kHalfPrecisionError : kLosslessError;
+}
+
+double level_budget(const Options& options) {
+  constexpr double kErrors[] = {kLosslessError, kHalfPrecisionError, kQuantizedError};
+  return options.max_error.value_or(kErrors[static_cast<size_t>(options.level)]);
 }
 
 }  // namespace burnish

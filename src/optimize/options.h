@@ -15,5 +15,8 @@ bool is_disabled(const Options& options, std::string_view step);
 
 // The user's max_error, or else the one that suits the precision that `graph` computes in.
 double error_budget(const Options& options, const Graph& graph);
+// The user's max_error, or else the level's. It applies only once precision is lowered, so that a
+// faulty pass cannot hide in it.
+double level_budget(const Options& options);
 
 }  // namespace burnish

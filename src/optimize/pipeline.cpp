@@ -11,6 +11,7 @@
 #include "optimize/core_lock.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
+#include "optimize/precision_step.h"
 #include "optimize/report_view.h"
 #include "optimize/source_options.h"
 #include "optimize/tuning.h"
@@ -179,30 +180,36 @@ std::span<const Pass> passes_for(const OpenedSource& source, std::span<const Pas
   return source.is_offline() ? std::span<const Pass>() : passes;
 }
 
-// Given test data or an error budget, convert() checks its steps as optimize() does, but has no
-// time to race them. An offline source is its own baseline, and only the bank changes it.
-std::shared_ptr<const Program> convert_checked(Recipe source, bool is_offline,
-                                               const Options& options, Bank& bank,
-                                               Progress& progress) {
+// Given test data, an error budget or a lower level, convert() checks its steps as optimize() does,
+// but has no time to race them. An offline source is its own baseline, and gets no passes.
+std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Options& options,
+                                               Bank& bank, Progress& progress) {
+  Recipe& source = opened.recipe;
   const int threads = choose_threads(options.threads, source.schedule.threads);
   take_in(source.graph, /*runs=*/true, options, progress);
+  PrecisionStep precision(opened, options, progress);
   Recipe baseline = make_baseline(std::move(source.graph), source.schedule, options);
-  if (is_offline) baseline.schedule = source.schedule;
+  if (opened.is_offline()) baseline.schedule = source.schedule;
   disable_lowering_steps(baseline.schedule, options);
   if (options.threads > 0) baseline.schedule.threads = options.threads;
   progress.begin("baseline", kBaselineRun);
   Budget none(0, nullptr);
-  Guard guard(baseline, options, threads, none, progress);
-  if (options.test_data.empty()) {
+  Guard guard(baseline, precision.options(), threads, none, progress);
+  if (precision.options().test_data.empty()) {
     for (const std::string& warning : guard.test_set().diagnosis.warnings) progress.warn(warning);
   }
 
+  std::vector<StepReport> steps;
+  if (!opened.is_offline()) {
+    steps = Rewriting(all_passes(), {}, source.schedule, options).untimed(guard, progress);
+  }
+  if (const auto step = precision.run(guard, none, NumberFormats::of(active_isa()))) {
+    if (step->status == StepStatus::kEffective) progress.tell(precision.summary());
+    if (step->status == StepStatus::kSkipped) progress.tell(step->why);
+  }
+  progress.begin("read_bank", kTuned);
   const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
-  const Rewrite read_bank = {"read_bank", "", from_bank};
-  const std::vector<StepReport> steps =
-      is_offline
-          ? std::vector<StepReport>{guard.attempt(read_bank, {})}
-          : Rewriting(all_passes(), read_bank, source.schedule, options).untimed(guard, progress);
+  steps.push_back(guard.attempt({"read_bank", "", from_bank}, {}));
   for (const StepReport& step : steps) {
     if (step.status == StepStatus::kReverted)
       progress.tell(cat("undid {}: {}", step.name, step.why));
@@ -239,6 +246,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
   take_in(source.recipe.graph, /*runs=*/true, options, progress);
+  PrecisionStep precision(source, options, progress);
   std::optional<CoreLock> lock;
   if (options.budget > 0) lock.emplace(title_of(source.info), progress);
 
@@ -248,7 +256,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   Recipe baseline = make_baseline(std::move(source.recipe.graph), inherited, options);
   baseline.schedule.threads = threads;
   Budget budget(options.budget, route.workspace);
-  Guard guard(baseline, options, threads, budget, progress);
+  Guard guard(baseline, precision.options(), threads, budget, progress);
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
 
   Bank bank(Bank::locate(options.bank));
@@ -257,6 +265,8 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
                              ? steps.timed(guard, budget, progress)
                              : steps.untimed(guard, progress);
+  if (auto step = precision.run(guard, budget, route.formats))
+    report.optimizations.push_back(*step);
   Tuning tuning(guard, bank, route.workspace, budget, progress);
   tune(tuning, guard, route.stages, progress, report);
 
@@ -268,6 +278,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
                     std::back_inserter(warnings));
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
+  precision.describe(*result->program, guard.test_set().timed.back(), report);
   describe_job(report, options, *result->program);
   report.seconds = timer.seconds();
   Model model = ModelAccess::make(result->program, report.source.files);
@@ -279,12 +290,12 @@ Model run_conversion(OpenedSource source, const Options& given, Progress& progre
   const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
-  if (options.test_data.empty() && !options.max_error) {
+  if (options.test_data.empty() && !options.max_error && options.level == Level::kLossless &&
+      !options.calib_data) {
     program = convert_unchecked(std::move(source.recipe), passes_for(source, all_passes()), options,
                                 bank, progress);
   } else {
-    program =
-        convert_checked(std::move(source.recipe), source.is_offline(), options, bank, progress);
+    program = convert_checked(source, options, bank, progress);
   }
   progress.finish();
   return ModelAccess::make(std::move(program), source.info.files);

@@ -1,5 +1,5 @@
-// The way of a model: import, baseline, passes, lowering steps, subgraph tuning, operator tuning,
-// and a last race against the baseline. optimize() and convert() are defined here.
+// The way of a model: import, baseline, passes, lowering steps, precision, subgraph tuning,
+// operator tuning, and a last race against the baseline. optimize() and convert() are defined here.
 #pragma once
 
 #include <span>
@@ -10,6 +10,7 @@
 #include "optimize/stages.h"
 #include "optimize/workspace.h"
 #include "passes/pass.h"
+#include "precision/formats.h"
 
 namespace burnish {
 
@@ -19,6 +20,7 @@ struct Route {
   // Without one, an interrupted job keeps only the stages that it has finished, in the bank.
   Workspace* workspace = nullptr;
   std::span<const Pass> passes = all_passes();
+  NumberFormats formats = NumberFormats::of(active_isa());
 };
 
 // All of optimize() that follows the import.

@@ -5,17 +5,6 @@
 
 namespace burnish {
 
-template <class Callback, class Value>
-void Progress::call(const Callback& callback, Value value, std::string_view text) {
-  if (!callback) return;
-  try {
-    callback(value, text);
-  } catch (...) {
-    stopped_ = true;
-    throw;
-  }
-}
-
 void Progress::begin(std::string_view phase, double until) {
   phase_ = phase;
   from_ = std::exchange(until_, std::max(until, until_));
@@ -29,15 +18,17 @@ void Progress::begin_share(std::string_view phase, double until, size_t phases) 
 void Progress::advance(double fraction) {
   const double reached = from_ + (until_ - from_) * std::clamp(fraction, 0.0, 1.0);
   percent_ = std::max(percent_, static_cast<int>(reached));
-  call(callback_, percent_, phase_);
+  if (callback_) stop_on_error([&] { callback_(percent_, phase_); });
 }
 
-void Progress::tell(std::string_view note) { call(notice_, Notice::kNote, note); }
+void Progress::tell(std::string_view note) {
+  if (notice_) stop_on_error([&] { notice_(Notice::kNote, note); });
+}
 
 void Progress::warn(const std::string& warning) {
   if (std::ranges::find(warnings_, warning) != warnings_.end()) return;
   warnings_.push_back(warning);
-  call(notice_, Notice::kWarning, warning);
+  if (notice_) stop_on_error([&] { notice_(Notice::kWarning, warning); });
 }
 
 void Progress::finish() {

@@ -27,13 +27,20 @@ class Progress {
   void warn(const std::string& warning);
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // Whether a callback has thrown. Its exception must not be taken for a step's failure.
+  // For work whose failure is the user's to see, such as a call of their code.
+  template <class Work>
+  auto stop_on_error(const Work& work) {
+    try {
+      return work();
+    } catch (...) {
+      stopped_ = true;
+      throw;
+    }
+  }
+  // Whether that or a callback has thrown. Its exception must not be taken for a step's failure.
   bool stopped() const { return stopped_; }
 
  private:
-  template <class Callback, class Value>
-  void call(const Callback& callback, Value value, std::string_view text);
-
   ProgressCallback callback_;
   NoticeCallback notice_;
   std::vector<std::string> warnings_;

@@ -104,6 +104,7 @@ std::string Report::to_html() const {
   html += section("Steps", step_table(*this, false));
   html += section("Shapes", shape_table(*this));
   html += section("Accuracy", accuracy_table(*this));
+  html += section("Precision", layer_table(*this));
   html += section("Tuned operators", operator_table(*this));
   html += section("Job", job_table(*this));
   return html + "</body>\n</html>\n";

@@ -74,9 +74,31 @@ Json encode_error(const OutputError& output) {
 }
 
 Json encode_accuracy(const Accuracy& accuracy) {
-  return {{"budget", accuracy.budget},
-          {"outputs", list_of(accuracy.outputs, encode_error)},
-          {"kept_at_higher_precision", accuracy.kept_at_higher_precision}};
+  Json json = {{"budget", accuracy.budget},
+               {"outputs", list_of(accuracy.outputs, encode_error)},
+               {"kept_at_higher_precision", accuracy.kept_at_higher_precision}};
+  if (const std::optional<MetricScores>& metric = accuracy.metric) {
+    json["metric"] = {
+        {"lossless", metric->lossless}, {"result", metric->result}, {"max_drop", metric->max_drop}};
+  }
+  return json;
+}
+
+Json encode_layer(const LayerReport& layer) {
+  return {{"name", layer.name},           {"op", layer.op},
+          {"precision", layer.precision}, {"activations", layer.activations},
+          {"share", layer.share},         {"why", layer.why}};
+}
+
+Json encode_precision(const PrecisionReport& precision) {
+  return {{"int8_share", precision.int8_share},
+          {"bfloat16_share", precision.bfloat16_share},
+          {"half_format", precision.half_format},
+          {"widened", precision.widened},
+          {"calibration", precision.calibration},
+          {"calibration_samples", precision.calibration_samples},
+          {"evened_inputs", precision.evened_inputs},
+          {"layers", list_of(precision.layers, encode_layer)}};
 }
 
 Json encode_diagnosis(const Diagnosis& diagnosis) {
@@ -122,6 +144,9 @@ std::string Report::to_json() const {
   model["optimized_nodes"] = optimized_nodes;
   model["optimized_weight_bytes"] = optimized_weight_bytes;
 
+  Json held = encode_accuracy(accuracy);
+  held["precision"] = encode_precision(precision);
+
   const Json software = {{"software", "burnish"}, {"version", version}, {"compiler", compiler}};
   const Json target = {{"device_type", config.device},
                        {"microarchitecture", hardware.machine},
@@ -133,7 +158,7 @@ std::string Report::to_json() const {
 
   return dump({{"optimizations", list_of(optimizations, encode_step)},
                {"overall", encode_overall(*this)},
-               {"accuracy", encode_accuracy(accuracy)},
+               {"accuracy", held},
                {"diagnosis", encode_diagnosis(diagnosis)},
                {"software_context", Json::array({software})},
                {"hardware_context", machine},

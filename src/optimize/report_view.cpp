@@ -1,5 +1,8 @@
 #include "optimize/report_view.h"
 
+#include <algorithm>
+#include <map>
+
 #include "base/format.h"
 #include "optimize/accuracy.h"
 #include "optimize/measure.h"
@@ -33,8 +36,50 @@ std::string error_text(double error) { return error == 0 ? "0" : cat("{:.1e}", e
 std::string accuracy_line(const Accuracy& accuracy) {
   const OutputError worst = worst_of(accuracy.outputs);
   if (worst.error == 0) return "the same answers as before";
+  if (const std::optional<MetricScores>& metric = accuracy.metric) {
+    return cat("the metric went from {:g} to {:g}, and may drop by {:g}; largest error {} in '{}'",
+               metric->lossless, metric->result, metric->max_drop, error_text(worst.error),
+               worst.name);
+  }
   return cat("largest error {} in '{}', within the budget of {:g}", error_text(worst.error),
              worst.name, accuracy.budget);
+}
+
+std::string percent(double share) { return cat("{:.1f}%", 100 * share); }
+
+// Empty if all is in float32.
+std::string precision_line(const PrecisionReport& precision) {
+  std::vector<std::string> parts;
+  if (precision.int8_share > 0) {
+    parts.push_back(percent(precision.int8_share) + " of the multiply-adds in int8");
+  }
+  if (!precision.calibration.empty()) {
+    parts.push_back(cat("{} ranges from {}", precision.calibration,
+                        count_of(precision.calibration_samples, "sample")));
+  }
+  if (precision.bfloat16_share > 0) {
+    parts.push_back(percent(precision.bfloat16_share) + " of the multiply-adds in bfloat16");
+  }
+  if (!precision.widened.empty()) {
+    parts.push_back(cat("{} weights, widened {}", precision.half_format, precision.widened));
+  }
+  return join(parts, "; ");
+}
+
+// One for each reason that layers have for their higher precision.
+std::vector<std::string> kept_lines(const PrecisionReport& precision) {
+  constexpr size_t kMostNames = 3;
+  std::map<std::string_view, std::vector<std::string_view>> names;
+  for (const LayerReport& layer : precision.layers) {
+    if (!layer.why.empty()) names[layer.why].push_back(layer.name);
+  }
+  std::vector<std::string> lines;
+  for (const auto& [why, all] : names) {
+    const size_t shown = std::min(all.size(), kMostNames);
+    lines.push_back(cat("{}{}: {}", join(std::span(all).first(shown), ", "),
+                        shown < all.size() ? cat(" and {} more", all.size() - shown) : "", why));
+  }
+  return lines;
 }
 
 }  // namespace
@@ -103,6 +148,16 @@ Table accuracy_table(const Report& report) {
   return table;
 }
 
+Table layer_table(const Report& report) {
+  Table table = {{"Node", "Operator", "Precision", "Multiply-adds", "Why no lower"}, "lllrl"};
+  for (const LayerReport& layer : report.precision.layers) {
+    const std::string how = layer.activations.empty() ? "" : ", " + layer.activations;
+    table.rows.push_back(
+        {{layer.name, layer.op, layer.precision + how, percent(layer.share), layer.why}});
+  }
+  return table;
+}
+
 Table fact_table(const Report& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   // Several shapes have a table of their own.
@@ -110,6 +165,12 @@ Table fact_table(const Report& report) {
   const std::string data = report.shapes.size() > 1 ? info.substr(0, info.find(',')) : info;
   Table table = {.alignment = "ll"};
   table.rows.push_back({{"Accuracy", accuracy_line(report.accuracy)}});
+  if (const std::string line = precision_line(report.precision); !line.empty()) {
+    table.rows.push_back({{"Precision", line}});
+  }
+  for (const std::string& line : kept_lines(report.precision)) {
+    table.rows.push_back({{"Kept higher", line}});
+  }
   table.rows.push_back({{"Graph", cat("{} -> {}, weights {} -> {}", report.source.nodes(),
                                       count_of(report.optimized_nodes, "node"),
                                       byte_count(report.source.weight_bytes),

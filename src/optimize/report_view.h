@@ -37,7 +37,8 @@ bool changed_nothing(const StepReport& step);
 Table shape_table(const Report& report);
 Table operator_table(const Report& report);
 Table accuracy_table(const Report& report);
-// Accuracy, size and data, a line each.
+Table layer_table(const Report& report);
+// Accuracy, precision, size and data, a line each.
 Table fact_table(const Report& report);
 
 }  // namespace burnish

@@ -72,6 +72,18 @@ std::vector<Sample> read_samples(const std::string& path) {
   return samples;
 }
 
+SampleStream stream_samples(const std::string& path) {
+  return [files = sample_files(path), next = size_t{0}]() mutable {
+    return next < files.size() ? std::optional(read_sample(files[next++])) : std::nullopt;
+  };
+}
+
+SampleStream stream_samples(std::vector<Sample> samples) {
+  return [samples = std::move(samples), next = size_t{0}]() mutable {
+    return next < samples.size() ? std::optional(samples[next++]) : std::nullopt;
+  };
+}
+
 bool are_placeholder_names(const Graph& graph, std::span<const std::string> names) {
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i] != cat("arr_{}", i)) return false;

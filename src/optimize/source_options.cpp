@@ -63,7 +63,8 @@ ImportOptions import_options(const Options& options) {
 Options suit_options(Options options, const Graph& graph, const ImportNotes& notes,
                      Progress& progress) {
   for (const std::string& warning : notes.warnings) progress.warn(warning);
-  if (options.shapes.empty() && options.test_data.empty()) options.shapes = notes.usual_shapes;
+  const bool has_data = !options.test_data.empty() || options.calib_data;
+  if (options.shapes.empty() && !has_data) options.shapes = notes.usual_shapes;
   for (Sample& sample : options.test_data) cast_to_bytes(graph, sample, progress);
   return options;
 }

@@ -71,6 +71,8 @@ bool fold_node(Rewriter& graph, const Node& root) {
   if (!std::ranges::all_of(root.inputs, is_known)) return false;
   // This is how exporters share a weight, and it stays shared.
   if (root.op == "Identity") return graph.replace(root.inputs[0]);
+  // However small, quantized filters stay so for the int8 kernels.
+  if (root.op == "DequantizeLinear" && graph.type(root.inputs[0]).rank() >= 2) return false;
   if (would_bloat(graph, root) || would_take_long(graph, root)) return false;
   return replace_by_results(graph, root);
 }

@@ -227,7 +227,8 @@ TEST(Options, ReadsEverySpelling) {
   EXPECT_EQ(parse_level("Int8"), Level::kInt8);
   EXPECT_EQ(parse_device("GPU"), Device::kGpu);
   EXPECT_THROW(parse_level("o3"), Error);
-  EXPECT_THROW(optimize("any.onnx", {.level = Level::kInt8}), UnsupportedError);
+  EXPECT_EQ(parse_calibration("MinMax"), Calibration::kMinMax);
+  EXPECT_THROW(parse_calibration("entropy"), Error);
   EXPECT_THROW(convert("any.onnx", {.device = Device::kEdge}), UnsupportedError);
 }
 

@@ -179,19 +179,9 @@ def test_assumed_sizes_are_a_warning_at_the_callers_line(encoder):
     assert caught[0].filename == __file__
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("optimization_level", "o1"),
-        ("device_type", "GPU"),
-        ("calib_data", []),
-        ("metric", max),
-        ("max_drop", 0),
-    ],
-)
-def test_what_is_not_built_says_so(convnet, name, value):
+def test_what_is_not_built_says_so(convnet):
     with pytest.raises(burnish.UnsupportedError):
-        optimize(convnet, **{name: value})
+        optimize(convnet, device_type="GPU")
 
 
 @pytest.mark.parametrize(

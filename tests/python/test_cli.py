@@ -421,7 +421,7 @@ def test_usage_errors_give_status_2(line, hint):
     assert hint in burnish(*line.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("flag", ["--level=O1", "--level=int8", "--device=gpu", "--device=edge"])
+@pytest.mark.parametrize("flag", ["--device=gpu", "--device=edge"])
 def test_what_is_not_built_says_so(flag):
     assert "not supported yet" in refused("optimize", "net.onnx", flag)
 
@@ -433,7 +433,6 @@ def test_what_is_not_built_says_so(flag):
         "serve --help",
         "task list",
         "model list",
-        "optimize net.onnx --calib_data data",
         "optimize net.onnx --metric=top1",
         "optimize net.onnx --max-drop=1",
         "run net.onnx --python=python3",

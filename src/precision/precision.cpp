@@ -1,0 +1,194 @@
+#include "precision/precision.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "ir/walk.h"
+#include "lower/lower.h"
+#include "passes/passes.h"
+#include "precision/census.h"
+#include "precision/restore.h"
+#include "precision/speed.h"
+#include "precision/weights.h"
+
+namespace burnish {
+namespace {
+
+// The trials that one search may make. The number follows from the model and not from the clock, so
+// that a job gives the same result on a busy machine.
+constexpr double kFewestTrials = 25;
+constexpr double kMostTrials = 200;
+// What they may cost together, in multiply-adds. Building costs about kBuildCost for each weight.
+constexpr double kSearchCost = 3e11;
+constexpr double kBuildCost = 500;
+
+// The kernels compute 16-bit models in float32 anyway, and spelling that out frees their layers.
+Graph widened(Graph graph) {
+  if (!computes_in_16_bits(graph)) return graph;
+  for_each_graph(graph, [](Graph& part) {
+    widen_16_bit_floats(part);
+    fold_constants(part);
+  });
+  return graph;
+}
+
+class Ladder {
+ public:
+  Ladder(const Graph& graph, const PrecisionJob& job)
+      : job_(job),
+        graph_(widened(graph)),
+        layers_(find_layers(graph_, job.timing.samples.back())),
+        quantized_(job.level == Level::kInt8 ? std::optional(quantize(graph_, layers_, job))
+                                             : std::nullopt),
+        variants_(graph_, layers_, quantized_ ? &*quantized_ : nullptr),
+        rungs_{Assignment(layers_.size(), Precision::kFloat32)},
+        why_(layers_.size()) {}
+
+  Lowered descend() {
+    job_.begin(PrecisionPhase::kTiming);
+    add_rung(Precision::kHalfWeights);
+    if (job_.formats.bf16_dot) add_rung(Precision::kBFloat16);
+    if (quantized_) add_rung(Precision::kInt8);
+
+    job_.begin(PrecisionPhase::kGuarding);
+    Assignment assignment = rungs_.back();
+    if (!accepts(assignment)) {
+      assignment = rungs_[0];
+      for (size_t rung = 1; rung < rungs_.size(); ++rung) step_down(rung, assignment);
+    }
+    return conclude(assignment);
+  }
+
+ private:
+  std::string_view obstacle(size_t index, Precision precision) const {
+    const Layer& layer = layers_[index];
+    if (precision == Precision::kInt8) return quantized_.value().layers[index].obstacle;
+    if (precision == Precision::kBFloat16) {
+      return layer.kind == LayerKind::kDepthwise ? "this kind of layer computes in float32"
+                                                 : obstacle_to_narrow_products(layer);
+    }
+    const Graph& graph = *graphs_[layer.graph];
+    const Node& node = graph.nodes[layer.node];
+    const auto fits = [&](size_t input) { return fits_half(*graph.constant(node.inputs[input])); };
+    return std::ranges::all_of(weight_inputs(graph, node), fits)
+               ? ""
+               : "float16 cannot hold its weights";
+  }
+
+  void add_rung(Precision precision) {
+    goal_ = precision;
+    const Assignment base = rungs_.back();
+    Assignment possible = base;
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      why_[i] = obstacle(i, precision);
+      if (why_[i].empty()) possible[i] = precision;
+    }
+    // Weights in 16 bits are never slower, since they can be widened at load.
+    Assignment chosen = possible;
+    const bool is_timed = job_.timing.seconds > 0;
+    if (precision != Precision::kHalfWeights && chosen != base) {
+      is_timed ? choose_by_timing(graph_, layers_, variants_, job_, base, chosen)
+               : choose_by_formula(layers_, quantized_ ? &*quantized_ : nullptr, base, chosen);
+    }
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (chosen[i] == possible[i]) continue;
+      why_[i] = is_timed ? "it was measured to be no faster" : "it is too small to gain";
+    }
+    rungs_.push_back(std::move(chosen));
+  }
+
+  bool accepts(const Assignment& assignment) {
+    if (assignment == rungs_[0]) return true;
+    const auto [entry, is_new] = verdicts_.try_emplace(assignment);
+    if (is_new) entry->second = job_.examiner.accepts(variants_.write(assignment));
+    return entry->second;
+  }
+
+  // Takes as many layers to `rung` as are accepted there, of those that have come this far.
+  void step_down(size_t rung, Assignment& assignment) {
+    std::vector<size_t> movers;
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (assignment[i] == rungs_[rung - 1][i] && assignment[i] != rungs_[rung][i]) {
+        movers.push_back(i);
+      }
+    }
+    const auto with = [&](const std::vector<bool>& lowered) {
+      Assignment trial = assignment;
+      for (size_t i = 0; i < movers.size(); ++i) {
+        if (lowered[i]) trial[movers[i]] = rungs_[rung][movers[i]];
+      }
+      return trial;
+    };
+    std::vector<bool> lowered(movers.size(), true);
+    if (!accepts(with(lowered))) {
+      const Inquiry inquiry = {
+          [&](const auto& trial) { return job_.examiner.error(variants_.write(with(trial))); },
+          [&](const auto& trial) { return accepts(with(trial)); }, affordable_trials()};
+      lowered = acquit(suspects(movers, rungs_[rung]), inquiry);
+    }
+    assignment = with(lowered);
+  }
+
+  // A layer is worth its share of the work, and as much again for being a layer.
+  std::vector<Suspect> suspects(std::span<const size_t> movers, const Assignment& rung) const {
+    constexpr double kLeastPrior = 1e-12;
+    double mean_work = 1;
+    for (const size_t i : movers) {
+      mean_work += layers_[i].multiply_adds / static_cast<double>(movers.size());
+    }
+    std::vector<Suspect> result;
+    for (const size_t i : movers) {
+      const double prior = rung[i] == Precision::kInt8 ? quantized_.value().layers[i].noise : 1;
+      result.push_back({std::max(kLeastPrior, prior), layers_[i].multiply_adds + mean_work});
+    }
+    return result;
+  }
+
+  int affordable_trials() const {
+    double cost = 1;
+    for (const Layer& layer : layers_) {
+      cost += layer.multiply_adds * static_cast<double>(job_.examiner.samples) +
+              kBuildCost * static_cast<double>(layer.outputs * layer.taps * layer.channels);
+    }
+    return static_cast<int>(std::clamp(kSearchCost / cost, kFewestTrials, kMostTrials));
+  }
+
+  Lowered conclude(const Assignment& assignment) {
+    Lowered result = {.graph = variants_.write(assignment), .goal = goal_};
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const bool is_restored = assignment[i] != rungs_.back()[i];
+      const bool is_static = assignment[i] == Precision::kInt8 && quantized_.value().is_static(i);
+      result.layers.push_back({layers_[i].origin, layers_[i].multiply_adds, assignment[i],
+                               is_static, is_restored ? "it costs too much accuracy" : why_[i]});
+      result.restored += is_restored ? 1 : 0;
+    }
+    if (quantized_ && std::ranges::count(assignment, Precision::kInt8) > 0) {
+      result.evened_inputs = quantized_->evened_feeds;
+    }
+    return result;
+  }
+
+  const PrecisionJob& job_;
+  Graph graph_;
+  std::vector<const Graph*> graphs_ = graphs_in(graph_);
+  std::vector<Layer> layers_;
+  std::optional<Quantized> quantized_;
+  Variants variants_;
+
+  // The first has every layer in float32, and each next one takes some layers further.
+  std::vector<Assignment> rungs_;
+  Precision goal_ = Precision::kFloat32;
+  std::vector<std::string_view> why_;  // For each layer, why the last rung leaves it behind.
+  std::map<Assignment, bool> verdicts_;
+};
+
+}  // namespace
+
+Lowered lower_precision(const Graph& graph, const PrecisionJob& job) {
+  job.begin(PrecisionPhase::kCalibrating);
+  return Ladder(graph, job).descend();
+}
+
+}  // namespace burnish
