@@ -14,7 +14,7 @@ import burnish
 from bench import BenchError
 from bench.engines import Engine, load_burnish, onnxruntime_variants, openvino_variants
 from bench.flops import count_flops
-from bench.models import TITLES, Case, load_case
+from bench.models import STANDARD, TITLES, VARIED, Case, load_cases
 from bench.race import fastest, race
 from bench.scoreboard import BURNISH, Row, Scoreboard, milliseconds
 from burnish._core import peak_gflops
@@ -36,9 +36,10 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add(
         "models",
         nargs="*",
-        default=list(TITLES),
+        default=[STANDARD, VARIED],
         metavar="MODEL",
-        help=f"one of {', '.join(TITLES)} (default: all), or an ONNX file with its inputs "
+        help=f"a table ({STANDARD} or {VARIED}; default: both), one of {', '.join(TITLES)}, "
+        "a model of the corpus, or an ONNX file with its inputs "
         "beside it in an .npz of the same name or in inputs.npz",
     )
     threads = min(2, len(os.sched_getaffinity(0)))
@@ -65,7 +66,9 @@ def describe_cpu() -> str:
 
 
 def measure_model(case: Case, options: argparse.Namespace) -> Row:
-    rivals = {ONNX_RUNTIME: onnxruntime_variants(case), OPENVINO: openvino_variants()}
+    rivals = {ONNX_RUNTIME: onnxruntime_variants(case)}
+    if case.table == STANDARD:
+        rivals[OPENVINO] = openvino_variants()
     qualified = {
         name: fastest(case, variants, options.threads, min(options.rounds, QUALIFYING_ROUNDS))
         for name, variants in rivals.items()
@@ -77,11 +80,11 @@ def measure_model(case: Case, options: argparse.Namespace) -> Row:
 
     results = race(case, engines, ONNX_RUNTIME, options.threads, options.rounds)
     chosen = {name: variant.name for name, variant in qualified.items()}
-    return Row(case.title, count_flops(case), results, chosen)
+    return Row(case.title, count_flops(case), results, chosen, case.table, case.max_error)
 
 
 def measure(options: argparse.Namespace) -> Scoreboard:
-    cases = [load_case(model) for model in options.models]
+    cases = load_cases(options.models)
     rows, peak = [], 0.0
     for number, case in enumerate(cases, start=1):
         print(f"[{number}/{len(cases)}] {case.title}", file=sys.stderr)

@@ -1,11 +1,12 @@
 """Finds the models to race, and exports the standard ones on first use."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,11 @@ from numpy.typing import NDArray
 
 from bench import BenchError
 
-TITLES = {
+# The two tables. The varied one also holds the corpus, where there is one.
+STANDARD = "standard"
+VARIED = "varied"
+
+STANDARD_TITLES = {
     "resnet18": "ResNet-18",
     "resnet50": "ResNet-50",
     "mobilenet_v2": "MobileNetV2",
@@ -24,6 +29,16 @@ TITLES = {
     "minilm": "MiniLM-L6",
     "bert_base": "BERT-base",
 }
+VARIED_TITLES = {
+    "piper": "Piper voice",
+    "whisper_encoder": "Whisper-tiny encoder",
+    "whisper_decoder": "Whisper-tiny, one token",
+    "gpt2": "GPT-2, one token",
+    "detr": "DETR",
+}
+TITLES = STANDARD_TITLES | VARIED_TITLES
+
+MAX_ERROR = 1e-4
 
 EXPORT_SCRIPT = Path(__file__).with_name("export.py")
 EXPORT_REQUIREMENTS = Path(__file__).parents[1] / "requirements" / "export.txt"
@@ -38,21 +53,53 @@ class Case:
     title: str
     path: Path
     inputs: dict[str, Array]
+    table: str = STANDARD
+    max_error: float = MAX_ERROR
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "burnish"
 
 
+def corpus() -> dict[str, Path]:
+    """The folders of the real ONNX models under BURNISH_CORPUS, by name."""
+    root = os.environ.get("BURNISH_CORPUS")
+    found = sorted(Path(root).glob("onnx/*/case.json")) if root else []
+    return {file.parent.name: file.parent for file in found}
+
+
+def load_cases(models: Sequence[str]) -> list[Case]:
+    """Takes what load_case does, and the names of whole tables."""
+    tables = {STANDARD: [*STANDARD_TITLES], VARIED: [*VARIED_TITLES, *corpus()]}
+    if VARIED in models and not corpus():
+        print("note: BURNISH_CORPUS names no corpus, so its models are left out", file=sys.stderr)
+    return [load_case(name) for model in models for name in tables.get(model, [model])]
+
+
+def corpus_case(folder: Path) -> Case:
+    notes = json.loads((folder / "case.json").read_text())
+    # Engines round int8 and float16 models differently, so the corpus states what each may differ.
+    return replace(
+        load_case(str(folder / notes["model"])),
+        title=folder.name,
+        table=VARIED,
+        max_error=notes.get("tolerance", MAX_ERROR),
+    )
+
+
 def load_case(model: str) -> Case:
-    """Takes the name of a standard model or the path of an ONNX file."""
+    """Takes the name of a model, or the path of an ONNX file."""
+    if folder := corpus().get(model):
+        return corpus_case(folder)
     path = standard_model(model) if model in TITLES else Path(model)
     if not path.is_file():
-        raise BenchError(f"{model} is neither a file nor one of {', '.join(TITLES)}")
+        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED])
+        raise BenchError(f"{model} is neither a file nor one of {names}")
+    table = VARIED if model in VARIED_TITLES else STANDARD
     for sample in (path.with_suffix(".npz"), path.with_name("inputs.npz")):
         if sample.is_file():
             with np.load(sample) as arrays:
-                return Case(TITLES.get(model, path.stem), path, dict(arrays))
+                return Case(TITLES.get(model, path.stem), path, dict(arrays), table)
     raise BenchError(f"{path} has no inputs: save them by name in {path.with_suffix('.npz')}")
 
 

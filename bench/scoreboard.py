@@ -1,13 +1,13 @@
-"""The benchmark's results, as a Markdown table and as JSON."""
+"""The benchmark's results, as Markdown tables and as JSON."""
 
 import statistics
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from bench.models import MAX_ERROR, STANDARD
 from bench.race import Result
 
 BURNISH = "Burnish"
-MAX_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Row:
     flops: int
     results: dict[str, Result]  # By engine name.
     variants: dict[str, str]  # The one that each rival ran.
+    table: str = STANDARD
+    max_error: float = MAX_ERROR
 
     def speedups(self) -> dict[str, float]:
         """How many times faster Burnish is than each other engine, and than the faster rival."""
@@ -43,22 +45,26 @@ class Scoreboard:
     def share_of_peak(self, row: Row, engine: str) -> float:
         return row.flops / row.results[engine].median_seconds / (self.peak_gflops * 1e9)
 
-    def mean_speedups(self) -> dict[str, float]:
-        by_row = [row.speedups() for row in self.rows]
+    def tables(self) -> dict[str, list[Row]]:
+        return {row.table: [r for r in self.rows if r.table == row.table] for row in self.rows}
+
+    def mean_speedups(self, table: str) -> dict[str, float]:
+        by_row = [row.speedups() for row in self.tables()[table]]
         return {name: statistics.geometric_mean(row[name] for row in by_row) for name in by_row[0]}
 
     def disagreements(self) -> list[str]:
         return [
             f"{row.title}: the outputs of {name} are off by {result.error:.1e}, "
-            f"where {MAX_ERROR:.0e} is allowed"
+            f"where {row.max_error:.0e} is allowed"
             for row in self.rows
             for name, result in row.results.items()
-            if result.error > MAX_ERROR
+            if result.error > row.max_error
         ]
 
     def to_dict(self) -> dict[str, Any]:
         document = asdict(self)
-        document["mean_speedups"] = self.mean_speedups()
+        document["mean_speedups"] = self.mean_speedups(self.rows[0].table)
+        document["tables"] = {table: self.mean_speedups(table) for table in self.tables()}
         for row, entry in zip(self.rows, document["rows"], strict=True):
             entry["speedups"] = row.speedups()
             for name, result in row.results.items():
@@ -69,12 +75,15 @@ class Scoreboard:
         return document
 
     def to_markdown(self) -> str:
-        engines = self.rows[0].results
-        means = self.mean_speedups()
+        return "\n\n".join([*map(self.table_to_markdown, self.tables()), self.caption()])
+
+    def table_to_markdown(self, table: str) -> str:
+        rows = self.tables()[table]
+        engines = rows[0].results
+        means = self.mean_speedups(table)
         header = ["Model", *engines, *(f"vs {name}" for name in means), "Share of peak", "Error"]
         footer = ["Geometric mean", *[""] * len(engines), *map(ratio, means.values()), "", ""]
-        table = markdown_table([header, *map(self.cells, self.rows), footer])
-        return f"{table}\n\n{self.caption()}"
+        return markdown_table([header, *map(self.cells, rows), footer])
 
     def cells(self, row: Row) -> list[str]:
         return [
@@ -97,7 +106,8 @@ class Scoreboard:
 
 def milliseconds(seconds: float) -> str:
     value = seconds * 1e3
-    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} ms"
+    decimals = sum(value < limit for limit in (100, 10, 1))
+    return f"{value:.{decimals}f} ms"
 
 
 def ratio(value: float) -> str:

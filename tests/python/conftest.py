@@ -89,12 +89,16 @@ class Case:
                 sample[value.name] = random.integers(0, 2, shape).astype(dtype)
         return sample
 
-    def expected(self, sample):
-        """ONNX Runtime's outputs by name, with its own optimizations off."""
+    def oracle(self):
+        """ONNX Runtime, with its own optimizations off."""
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(self.path, options)
+        return onnxruntime.InferenceSession(self.path, options)
+
+    def expected(self, sample):
+        """The oracle's outputs by name."""
+        session = self.oracle()
         names = [output.name for output in session.get_outputs()]
         return dict(zip(names, session.run(None, sample), strict=True))
 

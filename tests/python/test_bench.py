@@ -175,3 +175,19 @@ def test_a_wrong_name_or_missing_inputs_are_explained(case, capsys):
     case.path.with_suffix(".npz").unlink()
     assert main([str(case.path)]) == 1
     assert "has no inputs" in capsys.readouterr().err
+
+
+def test_the_corpus_makes_a_second_table_with_its_own_tolerances(case, monkeypatch, capsys):
+    folder = case.path.parent / "onnx" / "small"
+    folder.mkdir(parents=True)
+    onnx.save(onnx.load(case.path), folder / "model.onnx")
+    np.savez(folder / "inputs.npz", **case.inputs)
+    (folder / "case.json").write_text('{"model": "model.onnx", "tolerance": 1e-12}')
+    monkeypatch.setenv("BURNISH_CORPUS", str(case.path.parent))
+    assert main([str(case.path), "small", "--rounds=1", "--threads=1", "--budget=0"]) == 1
+    printed = capsys.readouterr()
+    first, second, _ = printed.out.split("\n\n")
+    assert "| net " in first and "OpenVINO" in first
+    assert "| small " in second and "OpenVINO" not in second
+    assert "small: the outputs of Burnish are off" in printed.err
+    assert "net: the outputs" not in printed.err

@@ -1,18 +1,20 @@
 """Trained weights, from an offline model, against ONNX Runtime."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 import burnish
-from bench.models import standard_model
+from bench.models import load_case, standard_model
 from conftest import Case
 
 pytestmark = pytest.mark.hub
 
 
-def offline_model(case, sample, folder):
+def offline_model(case, sample, folder, budget=5):
     model, _, _ = burnish.optimize(
-        case.path, test_data=[sample], budget=5, bank=folder / "bank", progress=False
+        case.path, test_data=[sample], budget=budget, bank=folder / "bank", progress=False
     )
     model.save(folder / "model.burnish")
     return burnish.load(folder / "model.burnish")
@@ -43,3 +45,81 @@ def test_minilm_at_many_shapes(tmp_path):
     model = offline_model(case, sentences(1, 128), tmp_path)
     for shape in [(1, 128), (1, 1), (1, 7), (2, 100), (3, 33), (8, 64), (32, 12), (1, 512)]:
         case.check(model.run(sentences(*shape)), sentences(*shape))
+
+
+def exported(name, folder):
+    """The benchmark's model as a case, as an offline model, and its sample."""
+    bench_case = load_case(name)
+    case = Case(bench_case.path)
+    case.oracle = cache(case.oracle)  # These are slow to load.
+    return case, offline_model(case, bench_case.inputs, folder, budget=0), bench_case.inputs
+
+
+def decode(case, model, inputs, steps, more_inputs=lambda inputs: {}):
+    """Feeds a decoder its own likeliest token and its own cache, and checks each step."""
+    for _ in range(steps):
+        outputs = model.run(inputs)
+        case.check(outputs, inputs)
+        token = outputs.pop("logits")[:, -1:].argmax(-1)
+        past = {name.replace("present", "past_key_values"): x for name, x in outputs.items()}
+        inputs = inputs | past | more_inputs(inputs) | {"input_ids": token}
+    return inputs
+
+
+@pytest.mark.slow
+def test_gpt2_decodes_from_an_empty_cache(tmp_path):
+    case, model, sample = exported("gpt2", tmp_path)
+    # "Hello, my dog is cute", and a shorter prompt that is padded on the left.
+    ids = np.array([[15496, 11, 616, 3290, 318, 13779], [0, 0, 464, 3139, 286, 4881]])
+    mask = (ids > 0).astype(np.int64)
+    empty = np.zeros((2, 12, 0, 64), np.float32)
+    prompt = dict.fromkeys(sample, empty) | {
+        "input_ids": ids,
+        "attention_mask": mask,
+        "position_ids": np.maximum(mask.cumsum(1) - 1, 0),
+    }
+
+    def advance(inputs):
+        return {
+            "attention_mask": np.pad(inputs["attention_mask"], [(0, 0), (0, 1)], constant_values=1),
+            "position_ids": inputs["position_ids"][:, -1:] + 1,
+        }
+
+    assert decode(case, model, prompt, 8, advance)["past_key_values.0.key"].shape[2] == 13
+    decode(case, model, sample, 4, advance)
+
+
+@pytest.mark.slow
+def test_whisper_encodes(tmp_path):
+    case, model, sample = exported("whisper_encoder", tmp_path)
+    features = sample["input_features"]
+    for inputs in (sample, {"input_features": np.concatenate([features * 0.5, features**2])}):
+        case.check(model.run(inputs), inputs)
+
+
+@pytest.mark.slow
+def test_whisper_decodes_with_a_growing_cache(tmp_path):
+    case, model, sample = exported("whisper_decoder", tmp_path)
+    assert decode(case, model, sample, 12)["past_key_values.0.decoder.key"].shape[2] == 43
+    beams = {name: np.repeat(x, 3, axis=0) for name, x in sample.items()}
+    decode(case, model, beams | {"input_ids": np.array([[50258], [400], [13]])}, 3)
+
+
+@pytest.mark.slow
+def test_detr_at_several_sizes(tmp_path):
+    case, model, _ = exported("detr", tmp_path)
+    for batch, height, width in [(1, 480, 640), (2, 97, 131), (1, 333, 250)]:
+        inputs = case.sample(batch=batch, height=height, width=width)
+        case.check(model.run(inputs), inputs)
+
+
+@pytest.mark.slow
+def test_piper_speaks_at_several_lengths_and_speeds(tmp_path):
+    case, model, sample = exported("piper", tmp_path)
+    for length, slowness in [(63, 1.0), (5, 1.0), (28, 1.4)]:
+        inputs = {
+            "input": sample["input"][:, :length],
+            "input_lengths": np.array([length]),
+            "scales": np.array([0, slowness, 0], np.float32),  # Without noise.
+        }
+        case.check(model.run(inputs), inputs)
