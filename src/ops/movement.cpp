@@ -124,6 +124,11 @@ Dim slice_length(const Dim& size, const Dim& start, const Dim& end, int64_t step
   const std::optional<Dim> first = slice_position(start, size);
   const std::optional<Dim> last = slice_position(end, size);
   if (step < 0 || !first || !last) return Dim::unknown();
+  // The last few, as a minimum, which broadcasting can see through.
+  if (step == 1 && start.is_constant() && start.value() < 0 && start.value() > -kBeyondAnySize &&
+      *last == size) {
+    return min(size, -start.value());
+  }
   const Dim stop = min(*last, size);
   return floor_div((*first == 0 ? stop : max(stop - *first, 0)) + (step - 1), step);
 }

@@ -24,13 +24,19 @@ struct Footprint {
   }
 };
 
-// The constants that nothing else reads.
+// The constants that nothing else reads. Slices that share one mostly divide it among them, as when
+// an exporter reorders the gates of an LSTM, so each of them is credited with a share.
 Footprint freed_by_folding(const Rewriter& graph, const Node& node) {
   std::map<ValueId, int> reads;
   Footprint freed;
   for (const ValueId id : node.inputs) {
-    if (id == kNoValue || ++reads[id] < graph.uses(id)) continue;
-    freed.add(graph.type(id).dtype, graph.constant(id)->size());
+    if (id == kNoValue) continue;
+    const int64_t size = graph.constant(id)->size();
+    if (++reads[id] == graph.uses(id)) {
+      freed.add(graph.type(id).dtype, size);
+    } else if (node.op == "Slice") {
+      freed.add(graph.type(id).dtype, size / graph.uses(id));
+    }
   }
   return freed;
 }

@@ -8,7 +8,8 @@
 //   y = MatMul(p, v)
 //
 // The scale may lie on the scores, on q, on k or on several of them. A Where(IsNaN(p), 0, p) after
-// the Softmax becomes zero_masked_rows=1, and the mask loses the broadcasts that enlarge it.
+// the Softmax becomes zero_masked_rows=1, and the mask loses the broadcasts that enlarge it. A
+// Where that replaces scores by -infinity, or by the lowest float, becomes part of the mask.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -51,6 +52,9 @@ struct Scores {
   const Node* product = nullptr;
   ValueId mask = kNoValue;
   double scale = 1;
+  // A Where between the product and the mask, and which of its inputs holds the scores.
+  const Node* hider = nullptr;
+  int shown = 0;
 };
 
 std::optional<Scores> match_scaled_product(const Rewriter& graph, ValueId id) {
@@ -59,11 +63,39 @@ std::optional<Scores> match_scaled_product(const Rewriter& graph, ValueId id) {
   return scores.product ? std::optional(scores) : std::nullopt;
 }
 
+// Adding the filler must be the same as choosing it, so it has to swallow any score. A milder one,
+// such as -1e4, would not do where it fills a whole row.
+std::optional<Scores> match_hidden_product(const Rewriter& graph, ValueId id) {
+  constexpr double kSwallows = -1e30;
+  const Node* where = graph.private_producer(id, "Where");
+  if (!where) return match_scaled_product(graph, id);
+  for (const int shown : {1, 2}) {
+    const ValueId product = where->inputs[shown];
+    const ValueId filler = where->inputs[3 - shown];
+    std::optional<Scores> scores = match_scaled_product(graph, product);
+    if (!scores || !(uniform_value(graph, filler).value_or(0) <= kSwallows)) continue;
+    if (!keeps_shape(graph, product, filler) || !keeps_shape(graph, product, where->inputs[0]))
+      break;
+    scores->hider = where;
+    scores->shown = shown;
+    return scores;
+  }
+  return std::nullopt;
+}
+
+ValueId add_mask(Rewriter& graph, const Scores& scores) {
+  if (!scores.hider) return scores.mask;
+  std::vector<ValueId> inputs = scores.hider->inputs;
+  inputs[scores.shown] = graph.add_constant("zero", Tensor(DType::kFloat32, {}));
+  const ValueId hidden = graph.add("Where", std::move(inputs));
+  return scores.mask == kNoValue ? hidden : graph.add("Add", {hidden, scores.mask});
+}
+
 std::optional<Scores> match_scores(const Rewriter& graph, ValueId id) {
   const Node* add = graph.private_producer(id, "Add");
-  if (!add) return match_scaled_product(graph, id);
+  if (!add) return match_hidden_product(graph, id);
   for (const int side : {0, 1}) {
-    std::optional<Scores> scores = match_scaled_product(graph, add->inputs[side]);
+    std::optional<Scores> scores = match_hidden_product(graph, add->inputs[side]);
     if (!scores || !keeps_shape(graph, add->inputs[side], add->inputs[1 - side])) continue;
     scores->mask = add->inputs[1 - side];
     return scores;
@@ -113,7 +145,7 @@ bool fuse(Rewriter& graph, const Node& root) {
   if (!std::isnormal(static_cast<float>(scale))) return false;
 
   std::vector<ValueId> inputs = {q, k, v};
-  if (scores->mask != kNoValue) inputs.push_back(scores->mask);
+  if (const ValueId mask = add_mask(graph, *scores); mask != kNoValue) inputs.push_back(mask);
   Attributes attributes = {{"scale", static_cast<float>(scale)}};
   if (guarded) attributes.set("zero_masked_rows", int64_t{1});
   return graph.replace(graph.add("ScaledAttention", std::move(inputs), std::move(attributes)));

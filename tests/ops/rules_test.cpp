@@ -91,6 +91,7 @@ TEST(ShapeRules, GiveSymbolicSizes) {
       {"y = Slice(x, <0>, <9223372036854775807>, <1>)", "float32[n,m,12]"},
       {"y = Slice(x, <-1>, <-9223372036854775807>, <1>, <-1>)", "float32[n,m,12]"},
       {"y = Slice(x, <1>, <9223372036854775807>, <1>)", "float32[n,max(m-1,0),12]"},
+      {"last = Slice(x, <-1>, <9223372036854775807>, <1>); y = Div(x, last)", "float32[n,m,12]"},
       {"y = Slice(x, list, list, <0,1>)", "float32[?,?,12]"},
       {"y = Gather(table, ids)", "float32[n,m,12]"},
       {"i = Unsqueeze(ids, <2>); y = GatherND(x, i) {batch_dims=1}", "float32[n,m,12]"},
