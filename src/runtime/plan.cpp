@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "ir/elements.h"
 #include "ops/axes.h"
 #include "ops/evaluate.h"
@@ -21,6 +22,8 @@ namespace {
 // Results that follow from shapes alone are kept in the plan up to this many elements if that
 // spares a run the reference evaluation.
 constexpr int64_t kMaxKeptElements = 1 << 18;
+// Those that have kernels are computed while planning too, until they add up to this many bytes.
+constexpr size_t kMaxPrecomputedBytes = 4 << 20;
 
 size_t byte_size(const Operand& operand) {
   return element_count(operand.shape) * size_of(operand.dtype);
@@ -163,12 +166,15 @@ class Planner {
     }
   }
 
+  bool is_foreseeable(int index, const std::vector<const Fact*>& inputs) const {
+    return std::ranges::all_of(inputs,
+                               [](const Fact* input) { return !input || input->elements; }) &&
+           !is_random(graph_.nodes[index]);
+  }
+
   bool is_worth_folding(int index, const std::vector<const Fact*>& inputs,
                         const std::vector<Fact>& outputs) const {
-    if (std::ranges::any_of(inputs, [](const Fact* input) { return input && !input->elements; })) {
-      return false;
-    }
-    if (is_random(graph_.nodes[index])) return false;
+    if (!is_foreseeable(index, inputs)) return false;
     const auto decides_shapes = [&](ValueId id) {
       return id != kNoValue && blueprint_.partition.decides_shapes[id];
     };
@@ -208,7 +214,30 @@ class Planner {
       step.tactic = "reference";
       step.step = reference_step(graph_.nodes[index], workload);
     }
+    if (is_foreseeable(index, inputs) && precompute(step.step, inputs, outputs)) return;
     append(std::move(step), std::move(uses));
+  }
+
+  // Runs a step now instead of in each run, if the plan has room for its results.
+  bool precompute(const Step& step, const std::vector<const Fact*>& inputs,
+                  std::vector<Fact>& outputs) {
+    size_t bytes = precomputed_bytes_;
+    for (const Fact& output : outputs) bytes += byte_size(output.operand);
+    if (bytes > kMaxPrecomputedBytes) return false;
+    precomputed_bytes_ = bytes;
+
+    std::vector<const void*> from;
+    from.reserve(inputs.size());
+    for (const Fact* input : inputs) from.push_back(input ? input->elements->data() : nullptr);
+    std::vector<Tensor> results;
+    std::vector<void*> to;
+    to.reserve(outputs.size());
+    for (const Fact& output : outputs) {
+      to.push_back(results.emplace_back(output.operand.dtype, output.operand.shape).data());
+    }
+    step.run({from, to, allocate(step.scratch_bytes).get()});
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = known_fact(results[i]);
+    return true;
   }
 
   void append(PlannedStep step, Uses uses) {
@@ -270,6 +299,7 @@ class Planner {
   std::unordered_map<ValueId, Fact> facts_;
   std::vector<Buffer> buffers_;
   std::vector<Uses> uses_;  // For each step.
+  size_t precomputed_bytes_ = 0;
   Plan plan_;
 };
 
