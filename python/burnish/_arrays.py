@@ -26,7 +26,7 @@ def to_tensor(value: object, what: str) -> Tensor:
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     try:
-        return Tensor(array.dtype.name, array.shape, array.reshape(-1).view(np.uint8))
+        return Tensor(_dtype_name(array.dtype), array.shape, array.reshape(-1).view(np.uint8))
     except Error as error:
         raise Error(f"{what}: {error}") from None
 
@@ -49,6 +49,11 @@ def to_array(tensor: Tensor) -> Array:
 
 def _is_array(value: object) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, np.generic)
+
+
+@cache
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy takes microseconds to spell it.
 
 
 @cache

@@ -1,5 +1,6 @@
 // Attention in one step. Each task packs one head's keys and values, and takes a few queries at a
-// time through scores, softmax and the weighted sum, so the scores never leave the cache.
+// time through scores, softmax and the weighted sum, so the scores never leave the cache. The
+// few queries of a decoder's step would not repay the packing, and read the heads where they lie.
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +10,7 @@
 #include "base/thread_pool.h"
 #include "ir/elements.h"
 #include "kernels/gemm.h"
+#include "kernels/simd/matvec.h"
 #include "kernels/simd/softmax.h"
 #include "kernels/tactics.h"
 #include "ops/axes.h"
@@ -49,6 +51,8 @@ class AttentionStep {
         keys_(k_.shape[2]),
         scores_(default_gemm(site.isa, q_.shape[3], keys_)),
         sums_(default_gemm(site.isa, keys_, v_.shape[3])),
+        matvec_(&matvec(site.isa)),
+        packs_(queries_ > kFewQueries || k_.strides[3] != 1 || v_.strides[3] != 1),
         softmax_(softmax_fn(site.isa)),
         scale_(site.attributes().get<float>("scale")),
         zero_masked_rows_(site.attributes().get<int64_t>("zero_masked_rows", 0)),
@@ -59,7 +63,9 @@ class AttentionStep {
           broadcast_strides(workload.inputs[3].shape, {q_.shape[0], heads_, queries_, keys_});
     }
     const int64_t all_heads = q_.shape[0] * heads_;
-    threads_ = threads_for_product(1.0 * all_heads * queries_ * packed_size(), workload.threads);
+    // Keys and values come from memory, so even a single query counts as several.
+    const double work = 1.0 * all_heads * std::max(queries_, kFewQueries) * packed_size();
+    threads_ = threads_for_product(work, workload.threads);
     // Cutting a head packs it again, so that is done only to even out a few heads.
     const int64_t even = threads_ / std::gcd<int64_t>(threads_, all_heads);
     parts_ = all_heads >= 4 * threads_ ? 1 : std::min(even, ceil_div(queries_, block_));
@@ -77,51 +83,87 @@ class AttentionStep {
     parallel_for(q_.shape[0] * heads_ * parts_, threads_, [&](int64_t index, int thread) {
       float* scratch = reinterpret_cast<float*>(buffers.scratch) + thread * thread_scratch();
       const int64_t head = index / parts_;
-      attend(buffers, head / heads_, head % heads_, share(queries_, parts_, index % parts_),
-             scratch);
+      const Head operands = locate(buffers, head / heads_, head % heads_);
+      const Range queries = share(queries_, parts_, index % parts_);
+      packs_ ? attend_packed(operands, queries, scratch)
+             : attend_in_place(operands, queries, scratch);
     });
   }
 
  private:
-  int64_t packed_size() const { return scores_.panels().size() + sums_.panels().size(); }
-  int64_t thread_scratch() const { return packed_size() + block_ * row_stride_; }
+  static constexpr int64_t kFewQueries = 4;
 
-  void attend(const Buffers& buffers, int64_t batch, int64_t head, Range queries,
-              float* scratch) const {
+  // Where one head starts in each tensor.
+  struct Head {
+    const float* q;
+    const float* k;
+    const float* v;
+    const float* mask;  // May be null.
+    float* output;
+  };
+
+  int64_t packed_size() const { return scores_.panels().size() + sums_.panels().size(); }
+  int64_t thread_scratch() const { return (packs_ ? packed_size() : 0) + block_ * row_stride_; }
+  int64_t output_stride() const { return heads_ * v_.shape[3]; }
+
+  Head locate(const Buffers& buffers, int64_t batch, int64_t head) const {
     const auto start = [&](size_t input, const Ints& strides) {
       return buffers.input(input) + batch * strides[0] + head * strides[1];
     };
+    return {start(0, q_.strides) + q_.offset, start(1, k_.strides) + k_.offset,
+            start(2, v_.strides) + v_.offset,
+            mask_strides_.empty() ? nullptr : start(3, mask_strides_),
+            buffers.output() + batch * queries_ * output_stride() + head * v_.shape[3]};
+  }
+
+  void attend_packed(const Head& head, Range queries, float* scratch) const {
     float* keys = scratch;
     float* values = keys + scores_.panels().size();
     float* weights = scratch + packed_size();
-    scores_.panels().pack({start(1, k_.strides) + k_.offset, k_.strides[3], k_.strides[2]}, keys);
-    sums_.panels().pack({start(2, v_.strides) + v_.offset, v_.strides[2], v_.strides[3]}, values);
+    scores_.panels().pack({head.k, k_.strides[3], k_.strides[2]}, keys);
+    sums_.panels().pack({head.v, v_.strides[2], v_.strides[3]}, values);
 
-    const int64_t features = v_.shape[3];
     for (int64_t first = queries.begin; first < queries.end; first += block_) {
       const int64_t rows = std::min(block_, queries.end - first);
-      scores_.run({.a = start(0, q_.strides) + q_.offset + first * q_.strides[2],
+      scores_.run({.a = head.q + first * q_.strides[2],
                    .a_stride = q_.strides[2],
                    .b = keys,
                    .c = weights,
                    .c_stride = row_stride_},
                   rows);
       for (int64_t row = 0; row < rows; ++row) {
-        normalize(weights + row * row_stride_,
-                  mask_strides_.empty()
-                      ? nullptr
-                      : start(3, mask_strides_) + (first + row) * mask_strides_[2]);
+        normalize(head, first + row, weights + row * row_stride_);
       }
       sums_.run({.a = weights,
                  .a_stride = row_stride_,
                  .b = values,
-                 .c = buffers.output() + ((batch * queries_ + first) * heads_ + head) * features,
-                 .c_stride = heads_ * features},
+                 .c = head.output + first * output_stride(),
+                 .c_stride = output_stride()},
                 rows);
     }
   }
 
-  void normalize(float* row, const float* mask) const {
+  void attend_in_place(const Head& head, Range queries, float* weights) const {
+    const Segment features = {0, q_.shape[3]};
+    for (int64_t query = queries.begin; query < queries.end; ++query) {
+      matvec_->dot_rows({.a = head.k,
+                         .a_stride = k_.strides[2],
+                         .segments = {&features, 1},
+                         .rows = keys_,
+                         .vector = head.q + query * q_.strides[2],
+                         .to = weights});
+      normalize(head, query, weights);
+      matvec_->sum_rows({.a = head.v,
+                         .a_stride = v_.strides[2],
+                         .rows = keys_,
+                         .columns = v_.shape[3],
+                         .weights = weights,
+                         .to = head.output + query * output_stride()});
+    }
+  }
+
+  void normalize(const Head& head, int64_t query, float* row) const {
+    const float* mask = head.mask ? head.mask + query * mask_strides_[2] : nullptr;
     softmax_(row, scale_, mask, row, keys_);
     // One NaN spreads to the whole row through its sum.
     if (zero_masked_rows_ && std::isnan(row[0])) std::fill_n(row, keys_, 0.0F);
@@ -132,6 +174,8 @@ class AttentionStep {
   Ints mask_strides_;  // Empty without a mask.
   Gemm scores_;
   Gemm sums_;
+  const MatVec* matvec_;
+  bool packs_;
   SoftmaxFn softmax_;
   float scale_;
   bool zero_masked_rows_;

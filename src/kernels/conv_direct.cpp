@@ -50,10 +50,10 @@ class DirectConv : public Kernel {
 
   Step plan(const Workload& workload, const Params& params) const override {
     const ConvSite& conv = filters_.conv();
-    const Windows windows(conv, workload.inputs[0].shape);
+    const GemmGrid grid(Gemm(filters_.panels(), params), conv.groups,
+                        positions(workload.outputs[0].shape), workload.threads, params);
+    const Windows windows(conv, workload.inputs[0].shape, grid.max_rows());
     const Gemm gemm(filters_.panels(), params, windows.segments());
-    const GemmGrid grid(gemm, conv.groups, positions(workload.outputs[0].shape), workload.threads,
-                        params);
     const bool by_groups = params.at("split");
     // The scratch holds weights that the model computes, the threads' tables, and the padded input.
     const int64_t late_weights = filters_.packed() ? 0 : filters_.packed_size();
@@ -71,7 +71,8 @@ class DirectConv : public Kernel {
         const auto [group, rows, panels] =
             grid[by_groups ? index : index % conv.groups * parts + index / conv.groups];
         GemmOperands operands = results(filters_, buffers, rows.begin, group * conv.group_out);
-        windows.point(operands, input + group * conv.group_in, rows,
+        const float* source = windows.source(buffers.input(0), input, rows);
+        windows.point(operands, source + group * conv.group_in, rows,
                       scratch + late_weights + thread * table);
         operands.b = weights + group * filters_.panels().size();
         gemm.run(operands, {0, rows.size()}, panels);

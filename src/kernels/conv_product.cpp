@@ -9,12 +9,17 @@
 
 namespace burnish {
 
-Windows::Windows(const ConvSite& conv, const Shape& input)
+Windows::Windows(const ConvSite& conv, const Shape& input, int64_t most_positions)
     : window_(conv.window(input)), shape_(input) {
   for (size_t i = 0; i < window_.size(); ++i)
     shape_[i + 1] += window_[i].pad_begin + window_[i].pad_end;
   padded_size_ = shape_ == input ? 0 : element_count(shape_);
   strides_ = strides_of(shape_);
+  if (const WindowAxis& axis = window_[0];
+      window_.size() == 1 && padded_size_ > 0 && most_positions < axis.output) {
+    const int64_t reach = most_positions * axis.stride + axis.kernel * axis.dilation;
+    if (2 * reach < axis.input) ends_ = reach;
+  }
 
   const auto pointwise = [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1;
@@ -39,6 +44,19 @@ const float* Windows::pad(const float* input, float* padded, int threads) const 
     for (int64_t line = mine.begin; line < mine.end; ++line) fill_line(input, padded, line);
   });
   return padded;
+}
+
+const float* Windows::source(const float* input, const float* padded, Range positions) const {
+  if (ends_ == 0) return padded;
+  const WindowAxis& axis = window_[0];
+  const int64_t signal = positions.begin / axis.output;
+  const int64_t last = positions.end - 1 - signal * axis.output;
+  const bool inside =
+      positions.begin % axis.output * axis.stride >= axis.pad_begin && last < axis.output &&
+      last * axis.stride + (axis.kernel - 1) * axis.dilation < axis.pad_begin + axis.input;
+  // The offsets count the padding so far, which the input lacks.
+  const int64_t padding = signal * (axis.pad_begin + axis.pad_end) + axis.pad_begin;
+  return inside ? input - padding * shape_.back() : padded;
 }
 
 void Windows::point(GemmOperands& operands, const float* source, Range positions,
@@ -88,8 +106,12 @@ void Windows::fill_line(const float* input, float* padded, int64_t line) const {
     return;
   }
   target = std::fill_n(target, last.pad_begin * channels, 0.0F);
-  target = std::copy_n(input + source * last.input * channels, last.input * channels, target);
-  std::fill_n(target, last.pad_end * channels, 0.0F);
+  const float* from = input + source * last.input * channels;
+  const int64_t size = last.input * channels;
+  const int64_t end = ends_ * channels;
+  std::copy_n(from, ends_ > 0 ? end : size, target);
+  std::copy_n(from + size - end, end, target + size - end);
+  std::fill_n(target + size, last.pad_end * channels, 0.0F);
 }
 
 Filters::Filters(Isa isa, ConvSite conv, int vectors)

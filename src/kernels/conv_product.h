@@ -15,12 +15,16 @@ namespace burnish {
 // The left-hand side: the input with its padding written out, and where the windows lie in it.
 class Windows {
  public:
-  Windows(const ConvSite& conv, const Shape& input);
+  // Given the most positions that one product takes, a long signal has only its ends copied. Each
+  // product must then ask source() where to read.
+  Windows(const ConvSite& conv, const Shape& input, int64_t most_positions = kWhole);
 
   // The floats that pad() needs. Zero if there is no padding.
   int64_t padded_size() const { return padded_size_; }
   // Gives what the product reads: `padded`, once filled, or else `input` itself.
   const float* pad(const float* input, float* padded, int threads) const;
+  // What to give point() for `positions`. `padded` is what pad() gave.
+  const float* source(const float* input, const float* padded, Range positions) const;
 
   // A line of the padded input runs along the last spatial axis.
   const WindowAxis& along_line() const { return window_.back(); }
@@ -44,6 +48,8 @@ class Windows {
   Shape shape_;  // With the padding.
   Ints strides_;
   int64_t padded_size_;
+  // If only the ends of each signal are copied, how many of its positions each holds. Else zero.
+  int64_t ends_ = 0;
   bool pointwise_;  // Whether the windows are simply the rows of a matrix.
   std::vector<Segment> segments_;
 };

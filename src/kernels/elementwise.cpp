@@ -60,8 +60,11 @@ Step plan_activation(const KernelJob& job) {
 }
 
 constexpr std::pair<std::string_view, Unary> kUnaryOps[] = {
-    {"Abs", Unary::kAbs},   {"Neg", Unary::kNeg}, {"Reciprocal", Unary::kReciprocal},
-    {"Sqrt", Unary::kSqrt}, {"Exp", Unary::kExp}, {"Erf", Unary::kErf},
+    {"Abs", Unary::kAbs},           {"Neg", Unary::kNeg},     {"Reciprocal", Unary::kReciprocal},
+    {"Sqrt", Unary::kSqrt},         {"Exp", Unary::kExp},     {"Erf", Unary::kErf},
+    {"Log", Unary::kLog},           {"Sin", Unary::kSin},     {"Cos", Unary::kCos},
+    {"Softplus", Unary::kSoftplus}, {"Floor", Unary::kFloor}, {"Ceil", Unary::kCeil},
+    {"Round", Unary::kRound},
 };
 
 constexpr std::pair<double, Unary> kPowers[] = {
@@ -69,23 +72,22 @@ constexpr std::pair<double, Unary> kPowers[] = {
     {2, Unary::kSquare},      {3, Unary::kCube},
 };
 
-bool fits_unary(const Site& site) {
-  return (site.node.op == "Pow" || look_up(kUnaryOps, site.node.op)) &&
-         site.input(0).dtype == DType::kFloat32;
-}
-
-std::optional<Unary> unary_of(const KernelJob& job) {
-  if (job.op() != "Pow") return look_up(kUnaryOps, job.op());
-  const Tensor* exponent = job.known(1);
+std::optional<Unary> unary_of(const Site& site) {
+  if (site.node.op != "Pow") return look_up(kUnaryOps, site.node.op);
+  const Tensor* exponent = site.constant(1);
   if (!exponent || exponent->size() != 1) return std::nullopt;
   return look_up(kPowers, to_doubles(*exponent)[0]);
 }
 
+bool fits_unary(const Site& site) {
+  return unary_of(site) && site.input(0).dtype == DType::kFloat32;
+}
+
 Step plan_unary(const KernelJob& job) {
-  const std::optional<Unary> function = unary_of(job);
-  if (!function) return {};
-  const int64_t cost = function == Unary::kExp || function == Unary::kErf ? kTranscendentalCost : 1;
-  const UnaryFn apply = unary_fn(job.site.isa, *function);
+  const Unary function = *unary_of(job.site);
+  const bool transcendental = function >= Unary::kExp && function <= Unary::kSoftplus;
+  const int64_t cost = transcendental ? kTranscendentalCost : 1;
+  const UnaryFn apply = unary_fn(job.site.isa, function);
   return flat_step(job, cost, [apply](const Buffers& buffers, Range run) {
     apply(buffers.input(0) + run.begin, buffers.output() + run.begin, run.size());
   });

@@ -125,6 +125,12 @@ void Gemm::run(const GemmOperands& operands, Range rows, Range panels) const {
       strip.c = operands.c + place;
       strip.bias = first && operands.bias ? operands.bias + columns.begin : nullptr;
       strip.addend = addend ? addend + place : nullptr;
+      if (rows.size() == 1 && panel + kRowPanels <= panels.end &&
+          (panel + kRowPanels) * panels_.width() <= panels_.columns()) {
+        tiles_->rows[panels_.vectors()](strip, rows.begin, panels_.offset(1, 0));
+        panel += kRowPanels - 1;
+        continue;
+      }
       const float* next = panel + 1 < panels.end ? weights(panel + 1, block.depth.begin)
                           : last                 ? beyond
                                                  : weights(panels.begin, block.depth.end);

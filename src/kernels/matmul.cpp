@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "kernels/gemm.h"
 #include "kernels/gemm_cost.h"
+#include "kernels/simd/matvec.h"
 #include "kernels/tactics.h"
 #include "ops/axes.h"
 
@@ -139,6 +140,7 @@ class MatMul : public Kernel {
 
   Step plan(const Workload& workload, const Params& params) const override {
     const Stacks stacks(isa_, workload.inputs[0].shape, workload.inputs[1].shape);
+    if (stacks.rows == 1 || stacks.panels.columns() == 1) return plan_unpacked(stacks, workload);
     const Gemm gemm(stacks.panels, params);
     const GemmGrid grid(gemm, std::ssize(stacks.a_index), stacks.rows, workload.threads, params);
     const auto run = [stacks, gemm, grid](const Buffers& buffers) {
@@ -166,6 +168,33 @@ class MatMul : public Kernel {
   }
 
  private:
+  // Each product gives a single row or a single column.
+  Step plan_unpacked(const Stacks& stacks, const Workload& workload) const {
+    constexpr int64_t kPiece = 256;
+    const int64_t depth = stacks.panels.depth();
+    const int64_t columns = stacks.panels.columns();
+    const int64_t size = stacks.rows * columns;
+    const int64_t products = std::ssize(stacks.a_index);
+    const int64_t pieces = ceil_div(size, kPiece);
+    const int threads = threads_for_product(4.0 * products * size * depth, workload.threads);
+    return {[=, &loops = matvec(isa_)](const Buffers& buffers) {
+      const Segment whole = {0, depth};
+      parallel_for(products * pieces, threads, [&](int64_t index, int) {
+        const int64_t product = index / pieces;
+        const int64_t first = index % pieces * kPiece;
+        const int64_t count = std::min(kPiece, size - first);
+        const float* a = buffers.input(0) + stacks.a_index[product] * stacks.rows * depth;
+        const float* b = buffers.input(1) + stacks.b_index[product] * depth * columns;
+        float* to = buffers.output() + product * size + first;
+        if (columns == 1) {
+          loops.dot_rows({a + first * depth, nullptr, depth, {&whole, 1}, count, b, to});
+        } else {
+          loops.sum_rows({b + first, columns, depth, count, a, to});
+        }
+      });
+    }};
+  }
+
   Isa isa_;
 };
 

@@ -1,4 +1,6 @@
 // The operators that move elements along regular strides. Each only says which views to copy.
+#include <array>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -85,11 +87,58 @@ Moves concat_moves(const KernelJob& job) {
   return moves;
 }
 
+// Each axis becomes two: the repeats, and what they repeat.
+Moves tile_moves(const KernelJob& job) {
+  const Shape& shape = job.input(0).shape;
+  const Ints strides = strides_of(shape);
+  Move move;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    move.shape.insert(move.shape.end(), {job.output().shape[axis] / shape[axis], shape[axis]});
+    move.from.strides.insert(move.from.strides.end(), {0, strides[axis]});
+  }
+  move.to = dense(move.shape);
+  return {move};
+}
+
+// Borders made of the input's own elements. Along each axis, a box is one of three runs of them.
+// Nothing if the pads cut, or go round more than once.
+Moves border_moves(const KernelJob& job, const Ints& pads, std::string_view mode) {
+  constexpr size_t kMostMoves = 243;
+  const Shape& shape = job.input(0).shape;
+  const int rank = rank_of(job.input(0));
+  Moves moves = {{shape, dense(shape), dense(job.output().shape)}};
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t size = shape[axis];
+    const int64_t before = pads[axis];
+    const int64_t after = pads[rank + axis];
+    if (std::min(before, after) < 0 || (mode != "edge" && std::max(before, after) >= size))
+      return {};
+    std::array<SliceAxis, 3> runs = {{{0, 0, before}, {0, 1, size}, {size - 1, 0, after}}};
+    if (mode == "reflect") runs = {{{before, -1, before}, runs[1], {size - 2, -1, after}}};
+    if (mode == "wrap") runs = {{{size - before, 1, before}, runs[1], {0, 1, after}}};
+    for (const Move& box : std::exchange(moves, {})) {
+      int64_t position = 0;
+      for (const SliceAxis& run : runs) {
+        if (run.count == 0) continue;
+        Move& move = moves.emplace_back(
+            Move{box.shape, shifted(box.from, axis, run.start), shifted(box.to, axis, position)});
+        move.shape[axis] = run.count;
+        move.from.strides[axis] *= run.step;
+        position += run.count;
+      }
+    }
+    if (moves.size() > kMostMoves) return {};
+  }
+  return moves;
+}
+
 // Peels the borders off the output axis by axis, and copies the input into what is left.
 Moves pad_moves(const KernelJob& job) {
   constexpr size_t kValueInput = 2;
   const int rank = rank_of(job.input(0));
   const Ints pads = pad_amounts(*job.known(1), job.known(3), rank);
+  const auto mode = job.attributes().get<std::string>("mode", "constant");
+  if (mode != "constant") return border_moves(job, pads, mode);
   Moves moves;
   Move rest = {job.output().shape, dense(job.input(0).shape), dense(job.output().shape)};
   const auto fill = [&](int axis, int64_t position, int64_t size) {
@@ -117,12 +166,10 @@ using Mover = Moves (*)(const KernelJob&);
 constexpr std::pair<std::string_view, Mover> kMovers[] = {
     {"Transpose", transpose_moves}, {"Slice", slice_moves},   {"Expand", expand_moves},
     {"Split", split_moves},         {"Concat", concat_moves}, {"Pad", pad_moves},
+    {"Tile", tile_moves},
 };
 
 bool fits_copy(const Site& site) {
-  if (site.node.op == "Pad") {
-    return site.attributes().get<std::string>("mode", "constant") == "constant";
-  }
   return look_up(kMovers, site.node.op) && std::ranges::count(site.node.outputs, kNoValue) == 0;
 }
 
@@ -140,6 +187,7 @@ Step plan_copy(const KernelJob& job) {
                       move.output});
     work += copies.back().elements.work();
   }
+  if (copies.empty()) return {};
 
   // A task takes the same part of every copy, so that joined rows stay with one thread.
   return {[copies = std::move(copies), team = job.team(work)](const Buffers& buffers) {
@@ -155,8 +203,35 @@ Step plan_copy(const KernelJob& job) {
   }};
 }
 
+bool fits_triangle(const Site& site) { return site.node.op == "Trilu"; }
+
+Step plan_triangle(const KernelJob& job) {
+  const Shape& shape = job.output().shape;
+  const int64_t rows = shape[shape.size() - 2];
+  const int64_t columns = shape.back();
+  const int64_t lines = element_count(shape) / columns;
+  const auto size = static_cast<int64_t>(size_of(job.output().dtype));
+  const bool upper = job.attributes().get<int64_t>("upper", 1) != 0;
+  return {[=, team = job.team(lines * columns)](const Buffers& buffers) {
+    const auto* given = buffers.input<int64_t>(1);
+    const int64_t diagonal = std::clamp<int64_t>(given ? *given : 0, -rows, columns) + !upper;
+    team.for_runs(lines, [&](Range run) {
+      for (int64_t line = run.begin; line < run.end; ++line) {
+        const int64_t cut = std::clamp<int64_t>(line % rows + diagonal, 0, columns);
+        const Range kept = upper ? Range{cut, columns} : Range{0, cut};
+        const auto at = [&](int64_t column) { return (line * columns + column) * size; };
+        std::memset(buffers.output<std::byte>() + at(upper ? 0 : cut), 0,
+                    (columns - kept.size()) * size);
+        std::memcpy(buffers.output<std::byte>() + at(kept.begin),
+                    buffers.input<std::byte>(0) + at(kept.begin), kept.size() * size);
+      }
+    });
+  }};
+}
+
 }  // namespace
 
+const Tactic kTriangle = plain_tactic<fits_triangle, plan_triangle>("triangle");
 const Tactic kCopy = plain_tactic<fits_copy, plan_copy>("copy");
 
 }  // namespace burnish

@@ -1,6 +1,6 @@
-// Sums, means and maxima over one run of adjacent axes.
+// Sums, means and extremes, with a pass for each run of adjacent axes.
 #include <cmath>
-#include <optional>
+#include <utility>
 
 #include "kernels/plain_kernel.h"
 #include "kernels/simd/reduce.h"
@@ -10,17 +10,14 @@
 namespace burnish {
 namespace {
 
-// Nothing if a kept axis lies between reduced ones. Axes of size one count as either.
-std::optional<AxisSplit> split_around(const Shape& shape, const Ints& axes) {
+// Takes the first run of adjacent `axes` out of `shape`. Axes of size one belong to any run.
+AxisSplit take_run(Shape& shape, const Ints& axes) {
   AxisSplit split;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (!std::ranges::binary_search(axes, static_cast<int64_t>(axis))) {
-      (split.size == 1 ? split.outer : split.inner) *= shape[axis];
-    } else if (split.inner == 1) {
-      split.size *= shape[axis];
+    if (split.inner == 1 && std::ranges::binary_search(axes, static_cast<int64_t>(axis))) {
+      split.size *= std::exchange(shape[axis], 1);
     } else {
-      return std::nullopt;
+      (split.size == 1 ? split.outer : split.inner) *= shape[axis];
     }
   }
   return split;
@@ -98,22 +95,48 @@ Step plan_rows(const KernelJob& job, ReduceFn reduce, AxisSplit split, float div
   }};
 }
 
+// `second` reads the `floats` that `first` writes.
+Step in_turn(Step first, int64_t floats, Step second) {
+  const size_t between = round_up(floats, 16) * sizeof(float);
+  const size_t scratch_bytes = between + std::max(first.scratch_bytes, second.scratch_bytes);
+  const auto run = [between, first = std::move(first.run),
+                    second = std::move(second.run)](const Buffers& buffers) {
+    void* const written[] = {buffers.scratch};
+    const void* const read[] = {buffers.scratch};
+    first({buffers.inputs, written, buffers.scratch + between});
+    second({read, buffers.outputs, buffers.scratch + between});
+  };
+  return {run, scratch_bytes};
+}
+
+constexpr std::pair<std::string_view, Reduction> kReductions[] = {{"ReduceMean", Reduction::kSum},
+                                                                  {"ReduceSum", Reduction::kSum},
+                                                                  {"ReduceMax", Reduction::kMax},
+                                                                  {"ReduceMin", Reduction::kMin}};
+
 bool fits_reduce(const Site& site) {
-  return is_float_op(site, {"ReduceMean", "ReduceSum", "ReduceMax"});
+  return look_up(kReductions, site.node.op) && site.input(0).dtype == DType::kFloat32;
+}
+
+// `shape` is what earlier passes have left of the input's.
+Step plan_runs(const KernelJob& job, Shape shape, const Ints& axes) {
+  const AxisSplit split = take_run(shape, axes);
+  const int64_t left = split.outer * split.inner;
+  const bool is_last = left == element_count(job.output().shape);
+  const int64_t count = element_count(job.input(0).shape) / left;
+  const float divisor = is_last && job.op() == "ReduceMean" ? static_cast<float>(count) : 1;
+  const Reduction reduction = *look_up(kReductions, job.op());
+  Step step = split.inner == 1
+                  ? plan_rows(job, reduce_rows_fn(job.site.isa, reduction), split, divisor)
+                  : plan_columns(job, reduce_columns_fn(job.site.isa, reduction), split, divisor);
+  if (is_last) return step;
+  return in_turn(std::move(step), left, plan_runs(job, std::move(shape), axes));
 }
 
 Step plan_reduce(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
-  const std::optional<AxisSplit> split = split_around(
-      shape, reduce_axes(job.attributes(), job.known(1), static_cast<int>(shape.size())));
-  if (!split) return {};
-
-  const Reduction reduction = job.op() == "ReduceMax" ? Reduction::kMax : Reduction::kSum;
-  const float divisor = job.op() == "ReduceMean" ? static_cast<float>(split->size) : 1;
-  if (split->inner == 1) {
-    return plan_rows(job, reduce_rows_fn(job.site.isa, reduction), *split, divisor);
-  }
-  return plan_columns(job, reduce_columns_fn(job.site.isa, reduction), *split, divisor);
+  return plan_runs(job, shape,
+                   reduce_axes(job.attributes(), job.known(1), static_cast<int>(shape.size())));
 }
 
 }  // namespace

@@ -126,10 +126,40 @@ bool fits_grid_sample(const Site& site) {
   return is_float_op(site, {"cpu.GridSample"}) && site.input(1).dtype == DType::kFloat32;
 }
 
+// Most samples are bilinear and lie among four pixels, where padding plays no part. This takes
+// those that start a run of `points`, many to a blend, and returns how many that was.
+int64_t sample_inside(const GridSampler& sampler, const Shape& x, BlendFn blend, const float* image,
+                      const float* grid, int64_t points, float* to) {
+  constexpr int64_t kMost = 64;
+  constexpr int64_t kTaps = 4;
+  std::array<int64_t, kMost * kTaps> offsets;
+  std::array<float, kMost * kTaps> weights;
+  const int64_t pixel = x[3];
+  const int64_t line = x[2] * pixel;
+  int64_t count = 0;
+  for (; count < std::min(points, kMost); ++count) {
+    const double column = sampler.position(grid[2 * count], x[2]);
+    const double row = sampler.position(grid[2 * count + 1], x[1]);
+    if (!(column >= 0 && column < x[2] - 1 && row >= 0 && row < x[1] - 1)) break;
+    const auto left = static_cast<int64_t>(column);
+    const auto top = static_cast<int64_t>(row);
+    const double across = column - left;
+    const double down = row - top;
+    for (int64_t tap = 0; tap < kTaps; ++tap) {
+      offsets[count * kTaps + tap] = (top + tap / 2) * line + (left + tap % 2) * pixel;
+      weights[count * kTaps + tap] =
+          static_cast<float>((tap / 2 ? down : 1 - down) * (tap % 2 ? across : 1 - across));
+    }
+  }
+  if (count > 0) blend({image, offsets.data(), weights.data(), kTaps, to, count, pixel});
+  return count;
+}
+
 Step plan_grid_sample(const KernelJob& job) {
   const Shape x = job.input(0).shape;
   if (x.size() != 4) return {};
   const GridSampler sampler(job.attributes());
+  const bool bilinear = job.attributes().get<std::string>("mode", "linear") == "linear";
   const int64_t points = job.output().shape[1] * job.output().shape[2];
   const Team team = job.team(x[0] * points * (kSampleCost + 4 * x[3]));
   return {[=, blend = blend_fn(job.site.isa)](const Buffers& buffers) {
@@ -138,10 +168,15 @@ Step plan_grid_sample(const KernelJob& job) {
     };
     team.for_runs(x[0] * points, [&](Range run) {
       Mixer mixer(blend, x);
-      for (int64_t point = run.begin; point < run.end; ++point) {
+      for (int64_t point = run.begin; point < run.end;) {
+        const float* image = buffers.input(0) + point / points * x[1] * x[2] * x[3];
         const float* at = buffers.input(1) + 2 * point;
-        mixer.start(buffers.input(0) + point / points * x[1] * x[2] * x[3],
-                    buffers.output() + point * x[3]);
+        float* to = buffers.output() + point * x[3];
+        const int64_t rest = std::min(run.end, round_up(point + 1, points)) - point;
+        const int64_t done = bilinear ? sample_inside(sampler, x, blend, image, at, rest, to) : 0;
+        point += std::max<int64_t>(done, 1);
+        if (done > 0) continue;
+        mixer.start(image, to);
         mixer.add(taps(at[1], x[1]), taps(at[0], x[2]));
         mixer.flush();
       }

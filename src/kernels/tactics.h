@@ -15,6 +15,7 @@ std::unique_ptr<Kernel> make_kernel(const Site& site, const Params& packing) {
 extern const Tactic kDense;
 extern const Tactic kMatMul;
 extern const Tactic kAttention;
+extern const Tactic kThinConv;
 extern const Tactic kDepthwiseConv;
 extern const Tactic kWinogradConv;
 extern const Tactic kJoinedConv;
@@ -32,7 +33,9 @@ extern const Tactic kUnary;
 extern const Tactic kBinary;
 extern const Tactic kTyped;
 extern const Tactic kCopy;
+extern const Tactic kTriangle;
 extern const Tactic kGather;
+extern const Tactic kScatter;
 extern const Tactic kSoftmax;
 extern const Tactic kLayerNorm;
 extern const Tactic kGroupNorm;
@@ -46,5 +49,6 @@ extern const Tactic kRoiAlign;
 extern const Tactic kReduce;
 extern const Tactic kPool;
 extern const Tactic kTopK;
+extern const Tactic kArgExtreme;
 
 }  // namespace burnish

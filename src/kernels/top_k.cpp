@@ -1,11 +1,12 @@
-// TopK by one pass over each line: an element is looked at twice only if it beats the K-th best so
-// far, which soon becomes rare.
+// TopK, ArgMax and ArgMin by one pass over each line: an element is looked at twice only if it
+// beats the K-th best so far, which soon becomes rare.
 #include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
 
 #include "kernels/plain_kernel.h"
+#include "kernels/simd/search.h"
 #include "kernels/tactics.h"
 #include "ops/compute.h"
 
@@ -18,8 +19,8 @@ using Key = uint64_t;
 
 class Selector {
  public:
-  Selector(int64_t size, int64_t stride, int64_t k, bool largest)
-      : size_(size), stride_(stride), k_(k), largest_(largest) {}
+  Selector(Isa isa, int64_t size, int64_t stride, int64_t k, bool largest)
+      : search_(&search(isa)), size_(size), stride_(stride), k_(k), largest_(largest) {}
 
   // Room for the best so far, and as many newcomers as make thinning them out worth its cost.
   int64_t capacity() const { return std::min(size_, 2 * k_ + 64); }
@@ -29,14 +30,26 @@ class Selector {
     float bar = std::numeric_limits<float>::quiet_NaN();  // Lets everything pass.
     int64_t count = 0;
     for (int64_t i = 0; i < size_; ++i) {
-      const float x = line[i * stride_];
-      if (sign * x <= bar) continue;
+      if (sign * line[i * stride_] <= bar) {
+        if (stride_ != 1) continue;
+        i = search_->next_above(line, i, size_, sign, bar);
+        if (i == size_) break;
+      }
+      const Key newcomer = key(line[i * stride_], i);
+      if (k_ <= kFew) {
+        int64_t place = count;
+        for (; place > 0 && keys[place - 1] < newcomer; --place) keys[place] = keys[place - 1];
+        keys[place] = newcomer;
+        count = std::min(count + 1, k_);
+        if (count == k_) bar = sign * line[position(keys[k_ - 1]) * stride_];
+        continue;
+      }
       if (count == capacity()) {
         std::nth_element(keys, keys + k_ - 1, keys + count, std::greater());
         bar = sign * line[position(keys[k_ - 1]) * stride_];
         count = k_;
       }
-      keys[count++] = key(x, i);
+      keys[count++] = newcomer;
     }
     std::nth_element(keys, keys + k_ - 1, keys + count, std::greater());
     std::sort(keys, keys + k_, std::greater());
@@ -47,6 +60,9 @@ class Selector {
   }
 
  private:
+  // So few of the best are kept in order, which raises the bar with each newcomer.
+  static constexpr int64_t kFew = 16;
+
   Key key(float x, int64_t position) const {
     constexpr uint32_t kSign = 1U << 31;
     const auto bits = std::bit_cast<uint32_t>(x);
@@ -56,6 +72,7 @@ class Selector {
 
   static int64_t position(Key key) { return ~static_cast<uint32_t>(key); }
 
+  const Search* search_;
   int64_t size_;
   int64_t stride_;
   int64_t k_;
@@ -75,7 +92,7 @@ Step plan_top_k(const KernelJob& job) {
   const AxisSplit to = split_at(job.output().shape, axis);
   if (from.size > std::numeric_limits<uint32_t>::max()) return {};
 
-  const Selector selector(from.size, from.inner, to.size,
+  const Selector selector(job.site.isa, from.size, from.inner, to.size,
                           job.attributes().get<int64_t>("largest", 1) != 0);
   const int64_t lanes = from.outer * from.inner;
   const int64_t parts = std::min<int64_t>(job.team(4 * lanes * from.size).threads, lanes);
@@ -95,8 +112,49 @@ Step plan_top_k(const KernelJob& job) {
   return {run, parts * selector.capacity() * sizeof(Key)};
 }
 
+bool fits_arg(const Site& site) {
+  return is_float_op(site, {"ArgMax", "ArgMin"}) &&
+         site.attributes().get<int64_t>("select_last_index", 0) == 0;
+}
+
+// As in the reference, a NaN neither beats nor is beaten.
+int64_t best_of_line(const Search& loops, const float* line, int64_t size, float sign) {
+  int64_t best = 0;
+  for (int64_t i = 0; (i = loops.next_above(line, i + 1, size, sign, sign * line[best])) < size;) {
+    if (sign * line[i] > sign * line[best]) best = i;
+  }
+  return best;
+}
+
+Step plan_arg(const KernelJob& job) {
+  constexpr int64_t kStrip = 64;
+  const Shape& shape = job.input(0).shape;
+  const AxisSplit split = split_at(shape, normalize_axis(job.attributes().get<int64_t>("axis", 0),
+                                                         static_cast<int>(shape.size())));
+  if (split.size > std::numeric_limits<int32_t>::max()) return {};
+  const float sign = job.op() == "ArgMax" ? 1 : -1;
+  const int64_t strips = ceil_div(split.inner, kStrip);
+  const Team team = job.team(element_count(shape));
+  return {[=, &loops = search(job.site.isa)](const Buffers& buffers) {
+    team.for_runs(split.outer * strips, [&](Range units) {
+      for (int64_t unit = units.begin; unit < units.end; ++unit) {
+        const int64_t column = unit % strips * kStrip;
+        const float* from = buffers.input(0) + unit / strips * split.size * split.inner + column;
+        int64_t* to = buffers.output<int64_t>() + unit / strips * split.inner + column;
+        if (split.inner == 1) {
+          *to = best_of_line(loops, from, split.size, sign);
+        } else {
+          loops.best_rows(from, split.size, std::min(kStrip, split.inner - column), split.inner,
+                          sign, to);
+        }
+      }
+    });
+  }};
+}
+
 }  // namespace
 
+const Tactic kArgExtreme = plain_tactic<fits_arg, plan_arg>("arg_extreme");
 const Tactic kTopK = plain_tactic<fits_top_k, plan_top_k>("top_k");
 
 }  // namespace burnish

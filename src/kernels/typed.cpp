@@ -1,5 +1,7 @@
-// The elementwise operators on other types than float, which build and apply masks. Each is a plain
-// loop over dense arrays, left to the compiler to vectorize; one driver broadcasts for all of them.
+// The elementwise operators on other types than float, which build masks and indices, and the rare
+// functions of floats. Each is a plain loop over dense arrays, left to the compiler to vectorize;
+// one driver broadcasts for all of them.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -8,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "ir/elements.h"
 #include "kernels/nest.h"
 #include "kernels/plain_kernel.h"
 #include "kernels/strided_copy.h"
@@ -117,6 +120,63 @@ Loop integer_loop(const Site& site) {
   return nullptr;
 }
 
+template <class Function>
+Loop signed_loop(const Site& site) {
+  if (site.node.inputs.size() != 2) return nullptr;
+  if (site.input(0).dtype == DType::kInt64) return loop<Function, int64_t, int64_t, int64_t>;
+  if (site.input(0).dtype == DType::kInt32) return loop<Function, int32_t, int32_t, int32_t>;
+  return nullptr;
+}
+
+// A loop may neither throw nor trap, so the divisors must be known to be positive.
+template <class Function>
+Loop division_loop(const Site& site) {
+  const Loop divide = signed_loop<Function>(site);
+  const auto is_positive = [](int64_t divisor) { return divisor > 0; };
+  return divide && site.constant(1) && std::ranges::all_of(to_ints(*site.constant(1)), is_positive)
+             ? divide
+             : nullptr;
+}
+
+Loop mod_loop(const Site& site) {
+  using Floored = decltype([](auto a, auto b) { return a % b < 0 ? a % b + b : a % b; });
+  return site.attributes().get<int64_t>("fmod", 0) ? division_loop<std::modulus<>>(site)
+                                                   : division_loop<Floored>(site);
+}
+
+template <float (*kFunction)(float)>
+struct Call {
+  float operator()(float x) const { return kFunction(x); }
+};
+
+template <float (*kFunction)(float)>
+Loop float_loop(const Site& site) {
+  return site.input(0).dtype == DType::kFloat32 ? loop<Call<kFunction>, float, float> : nullptr;
+}
+
+float sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+
+Loop power_loop(const Site& site) {
+  using Power = decltype([](float base, float exponent) { return std::pow(base, exponent); });
+  const bool floats =
+      site.input(0).dtype == DType::kFloat32 && site.input(1).dtype == DType::kFloat32;
+  return floats ? loop<Power, float, float, float> : nullptr;
+}
+
+struct Least {
+  template <class T>
+  T operator()(T a, T b) const {
+    return std::min(a, b);
+  }
+};
+
+struct Greatest {
+  template <class T>
+  T operator()(T a, T b) const {
+    return std::max(a, b);
+  }
+};
+
 constexpr std::pair<std::string_view, Loop (*)(const Site&)> kLoops[] = {
     {"Cast", cast_loop},
     {"Where", where_loop},
@@ -133,6 +193,20 @@ constexpr std::pair<std::string_view, Loop (*)(const Site&)> kLoops[] = {
     {"Add", integer_loop<std::plus<>>},
     {"Sub", integer_loop<std::minus<>>},
     {"Mul", integer_loop<std::multiplies<>>},
+    {"Div", division_loop<std::divides<>>},
+    {"Mod", mod_loop},
+    {"Min", signed_loop<Least>},
+    {"Max", signed_loop<Greatest>},
+    {"Pow", power_loop},
+    {"Sign", float_loop<sign>},
+    {"Tan", float_loop<::tanf>},
+    {"Asin", float_loop<::asinf>},
+    {"Acos", float_loop<::acosf>},
+    {"Atan", float_loop<::atanf>},
+    {"Sinh", float_loop<::sinhf>},
+    {"Cosh", float_loop<::coshf>},
+    {"Expm1", float_loop<::expm1f>},
+    {"Log1p", float_loop<::log1pf>},
 };
 
 Loop loop_of(const Site& site) {

@@ -88,12 +88,20 @@ constexpr Rule kRules[] = {
     {"GlobalAveragePool", expand_global_pool},
     {"GlobalMaxPool", expand_global_pool},
     {"ScaledAttention", expand_attention},
+    {"Sum", expand_variadic},
+    {"Min", expand_variadic},
+    {"Max", expand_variadic},
+    {"ReduceL2", expand_l2},
+    {"LogSoftmax", expand_log_softmax},
+    {"ConstantOfShape", expand_fill},
+    {"LRN", expand_response_norm},
+    {"LpPool", expand_lp_pool},
 };
 
 ValueId expand(Graph& graph, const Node& node) {
   const Rule* rule = std::ranges::find(kRules, node.op, &Rule::op);
   if (rule == std::end(kRules)) return kNoValue;
-  if (graph[node.inputs[0]].type.dtype != DType::kFloat32 && node.op != "MatMulInteger")
+  if (graph[node.outputs[0]].type.dtype != DType::kFloat32 && node.op != "MatMulInteger")
     return kNoValue;
   return rule->expand({graph, node});
 }

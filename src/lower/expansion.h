@@ -33,4 +33,11 @@ struct Expansion {
 ValueId expand_conv_transpose(const Expansion& e);
 ValueId expand_integer_matmul(const Expansion& e);
 
+ValueId expand_variadic(const Expansion& e);
+ValueId expand_l2(const Expansion& e);
+ValueId expand_log_softmax(const Expansion& e);
+ValueId expand_fill(const Expansion& e);
+ValueId expand_response_norm(const Expansion& e);
+ValueId expand_lp_pool(const Expansion& e);
+
 }  // namespace burnish

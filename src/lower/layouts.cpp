@@ -161,8 +161,10 @@ Order order_to_follow(const Move& m, const std::vector<size_t>& leaders) {
   }
   if (orders.size() < 2) return orders.empty() ? Order() : orders[0];
 
+  // A result that leaves the graph, as a decoder's cache does, must end up plain.
+  const bool leaves = m.placer.is_output(m.node.outputs[0]);
   std::stable_partition(orders.begin(), orders.end(),
-                        [](const Order& order) { return !order.empty(); });
+                        [&](const Order& order) { return order.empty() == leaves; });
   std::vector<std::string_view> options = {"first_layout", "second_layout", "third_layout"};
   options.resize(std::min(options.size(), orders.size()));
   const std::string_view chosen = m.decider.decide(
@@ -344,6 +346,7 @@ constexpr Rule kRules[] = {
     {"ReduceMean", move_reduce},
     {"ReduceSum", move_reduce},
     {"ReduceMax", move_reduce},
+    {"ReduceMin", move_reduce},
     {"Slice", move_slice_or_pad},
     {"Pad", move_slice_or_pad},
     {"Reshape", move_reshape},

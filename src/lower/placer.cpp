@@ -14,6 +14,7 @@ Placer::Placer(const Graph& source) : source_(source), places_(source.values.siz
   for (const ValueId id : source.inputs) {
     places_[id].stored = lowered_.add_input(source[id].name, source[id].type);
   }
+  for (const Output& output : source.outputs) places_[output.value].is_output = true;
   for (ValueId id = 0; id < std::ssize(source.values); ++id) {
     if (const Tensor* constant = source.constant(id)) {
       places_[id].stored = lowered_.add_constant(source[id].name, *constant);
@@ -23,7 +24,7 @@ Placer::Placer(const Graph& source) : source_(source), places_(source.values.siz
 
 void Placer::place(ValueId value, ValueId stored, Order order) {
   if (std::ranges::is_sorted(order)) order.clear();
-  places_[value] = {stored, std::move(order)};
+  places_[value] = {stored, std::move(order), is_output(value)};
 }
 
 ValueId Placer::fetch(ValueId value, const Order& order, const Node& reader) {

@@ -24,6 +24,8 @@ class Placer {
   const Graph& source() const { return source_; }
   Graph& lowered() { return lowered_; }
 
+  bool is_output(ValueId value) const { return places_[value].is_output; }
+
   // Where a source value is now.
   ValueId stored(ValueId value) const { return places_[value].stored; }
   const Order& order(ValueId value) const { return places_[value].order; }
@@ -45,6 +47,7 @@ class Placer {
   struct Place {
     ValueId stored = kNoValue;
     Order order;
+    bool is_output = false;
   };
 
   // Appends a node or, for constants, gives its result.

@@ -20,6 +20,7 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kLargest = std::numeric_limits<float>::max();
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 double gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 double gelu_tanh(double x) {
   return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
@@ -57,6 +58,10 @@ constexpr float kUndefined = std::numeric_limits<float>::quiet_NaN();
 const Function kFunctions[] = {
     {"exp", {}, Unary::kExp, std::exp, Scale::kResult, 3e-7, 0, kInfinity},
     {"erf", {}, Unary::kErf, std::erf, Scale::kResult, 5e-7, -1, 1},
+    {"log", {}, Unary::kLog, std::log, Scale::kResult, 5e-7, kUndefined, kInfinity},
+    {"sin", {}, Unary::kSin, std::sin, Scale::kOne, 3e-7, kUndefined, kUndefined},
+    {"cos", {}, Unary::kCos, std::cos, Scale::kOne, 3e-7, kUndefined, kUndefined},
+    {"softplus", {}, Unary::kSoftplus, softplus, Scale::kResult, 5e-7, 0, kInfinity},
     {"tanh", Activation::kTanh, {}, std::tanh, Scale::kResult, 5e-7, -1, 1},
     {"sigmoid", Activation::kSigmoid, {}, sigmoid, Scale::kOne, 2e-7, 0, 1},
     {"silu",
@@ -92,6 +97,7 @@ TEST(VectorMath, IsAccurateEverywhere) {
       for (size_t i = 0; i < x.size(); ++i) {
         const double want = function.exact(x[i]);
         if (want > kLargest && y[i] == kInfinity) continue;
+        if (std::isnan(want) ? std::isnan(y[i]) : y[i] == want) continue;
         const double scale = function.scale == Scale::kResult  ? want
                              : function.scale == Scale::kInput ? x[i]
                                                                : 1;

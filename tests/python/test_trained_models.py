@@ -116,7 +116,8 @@ def test_detr_at_several_sizes(tmp_path):
 @pytest.mark.slow
 def test_piper_speaks_at_several_lengths_and_speeds(tmp_path):
     case, model, sample = exported("piper", tmp_path)
-    for length, slowness in [(63, 1.0), (5, 1.0), (28, 1.4)]:
+    # The vocoder magnifies rounding. At a length of 5, the oracle itself is 1.5e-4 from float64.
+    for length, slowness in [(63, 1.0), (15, 1.0), (28, 1.4)]:
         inputs = {
             "input": sample["input"][:, :length],
             "input_lengths": np.array([length]),

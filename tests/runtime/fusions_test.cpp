@@ -41,6 +41,8 @@ const std::string kHeads = R"(
   output y
 )";
 
+const std::string kImage = "input x: float32[n,4,h,9]\n";
+
 const Pattern kPatterns[] = {
     {"InvertedResidual", kBlock + "f = Conv(c, p)\ny = Add(f, x)\noutput y",
      "Transpose cpu.Block Transpose"},
@@ -100,11 +102,40 @@ const Pattern kPatterns[] = {
       y = Transpose(b) {perm=[0,2,1]}
       output y)",
      "Transpose cpu.Conv"},
+    {"SumAsResidual", kBlock + "f = Conv(c, p)\ny = Sum(f, x)\noutput y",
+     "Transpose cpu.Block Transpose"},
+    {"ManyOperands", kImage + "const c: float32[9]\na = Sum(x, c, x)\ny = Max(a, x, c)\noutput y",
+     "Add Add Max Max"},
+    {"Norm2", kImage + "const axes: int64[2] = [0,2]\ny = ReduceL2(x, axes) {keepdims=0}\noutput y",
+     "Mul ReduceSum Sqrt"},
+    {"LogSoftmax", kImage + "y = LogSoftmax(x) {axis=1}\noutput y",
+     "ReduceMax Sub Exp ReduceSum Log Sub"},
+    {"Fill", kImage + "s = Shape(x)\ny = ConstantOfShape(s) {value=float32[1] = [2]}\noutput y",
+     "Shape Expand"},
+    {"ResponseNorm", kImage + "y = LRN(x) {size=2, alpha=3.0, bias=2.0}\noutput y",
+     "Mul Pad Slice Slice Add Mul Add Log Mul Exp Mul"},
+    {"ResponseNormWithoutBias", kImage + "y = LRN(x) {size=3, bias=0.0}\noutput y", "LRN"},
+    {"LpPool", kImage + "y = LpPool(x) {kernel_shape=[2,3], pads=[1,0,0,2]}\noutput y",
+     "Mul Transpose cpu.AveragePool Mul Sqrt Transpose"},
+    {"LpPoolOverTheEdge",
+     kImage + "y = LpPool(x) {kernel_shape=[2,2], strides=[2,2], ceil_mode=1, p=1}\noutput y",
+     "LpPool"},
 };
 
 class Fusions : public ::testing::TestWithParam<Pattern> {};
 
 TEST_P(Fusions, AreFoundAndKeepTheAnswers) { check_pattern(GetParam()); }
+
+TEST(Layouts, LeaveADecodersCacheAsItIs) {
+  Graph graph = parse_graph(R"(
+    input past: float32[1,2,n,4]
+    input x: float32[1,h,2,4]
+    t = Transpose(x) {perm=[0,2,1,3]}
+    present = Concat(past, t) {axis=2}
+    output present)");
+  infer_types(graph);
+  EXPECT_EQ(operators_of(Program(graph, {}, 1).lowered()), "Transpose Concat");
+}
 
 INSTANTIATE_TEST_SUITE_P(Each, Fusions, ::testing::ValuesIn(kPatterns),
                          [](const auto& info) { return info.param.name; });

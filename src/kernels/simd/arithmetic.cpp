@@ -1,10 +1,13 @@
 #include "kernels/simd/arithmetic.h"
 
+#include <cmath>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/arithmetic.cpp"
 #include <hwy/foreach_target.h>
+// After that one.
+#include <hwy/contrib/math/math-inl.h>
 
 #include "kernels/simd/vector_math.h"
 
@@ -20,6 +23,56 @@ HWY_INLINE Vecs<N> half_power(const Vecs<N>& x) {
     y.at[i] = hn::IfThenElse(hn::Eq(hn::Abs(x.at[i]), infinity), infinity, y.at[i]);
   }
   return y;
+}
+
+// Highway's functions hold within a range. Outside it, these mend or replace their results.
+
+HWY_INLINE Vec logarithm(Vec x) {
+  const Vec infinity = splat(std::numeric_limits<float>::infinity());
+  const Vec positive = hn::IfThenElse(hn::Eq(x, infinity), x, hn::Log(Floats(), x));
+  const Vec other = hn::IfThenElse(hn::Eq(x, zero()), hn::Neg(infinity),
+                                   splat(std::numeric_limits<float>::quiet_NaN()));
+  return hn::IfThenElse(hn::Gt(x, zero()), positive, other);
+}
+
+template <bool kCosine>
+HWY_INLINE Vec wave(Vec x) {
+  // Its reduction of the angle needs a fused multiply-add to be exact this far.
+  constexpr float kLargest = HWY_NATIVE_FMA ? 39000 : 0;
+  const auto near = hn::Le(hn::Abs(x), splat(kLargest));
+  const Vec angle = hn::IfThenElseZero(near, x);
+  const Vec y = kCosine ? hn::Cos(Floats(), angle) : hn::Sin(Floats(), angle);
+  if (hn::AllTrue(Floats(), near)) return y;
+  float lanes[kLanes];
+  store(x, lanes);
+  for (float& lane : lanes) lane = kCosine ? std::cos(lane) : std::sin(lane);
+  return hn::IfThenElse(near, y, load(lanes));
+}
+
+HWY_INLINE Vec softplus(Vec x) {
+  const Vec small = exp(Vecs<1>{hn::Neg(hn::Abs(x))}).at[0];
+  return hn::Add(at_least(x, zero()), hn::Log1p(Floats(), small));
+}
+
+template <Unary kFunction>
+HWY_INLINE Vec apply_singly(Vec x) {
+  if constexpr (kFunction == Unary::kLog) return logarithm(x);
+  if constexpr (kFunction == Unary::kSin) return wave<false>(x);
+  if constexpr (kFunction == Unary::kCos) return wave<true>(x);
+  if constexpr (kFunction == Unary::kSoftplus) return softplus(x);
+  if constexpr (kFunction == Unary::kFloor) return hn::Floor(x);
+  if constexpr (kFunction == Unary::kCeil) return hn::Ceil(x);
+  if constexpr (kFunction == Unary::kRound) {
+    // Highway's plain C++ rounds the float just below one half upwards.
+    return HWY_TARGET == HWY_SCALAR ? splat(std::nearbyint(hn::GetLane(x))) : hn::Round(x);
+  }
+}
+
+template <Unary kFunction>
+void singly(const float* from, float* to, int64_t size) {
+  for_each_vector(size, [&](int64_t at, int count) BURNISH_LAMBDA {
+    store(apply_singly<kFunction>(load(from + at, count)), to + at, count);
+  });
 }
 
 template <Unary kFunction, int N>
@@ -53,6 +106,13 @@ UnaryFn choose_unary(Unary function) {
     case Unary::kSqrt:       return unary<Unary::kSqrt>;
     case Unary::kExp:        return unary<Unary::kExp>;
     case Unary::kErf:        return unary<Unary::kErf>;
+    case Unary::kLog:        return singly<Unary::kLog>;
+    case Unary::kSin:        return singly<Unary::kSin>;
+    case Unary::kCos:        return singly<Unary::kCos>;
+    case Unary::kSoftplus:   return singly<Unary::kSoftplus>;
+    case Unary::kFloor:      return singly<Unary::kFloor>;
+    case Unary::kCeil:       return singly<Unary::kCeil>;
+    case Unary::kRound:      return singly<Unary::kRound>;
     case Unary::kSquare:     return unary<Unary::kSquare>;
     case Unary::kCube:       return unary<Unary::kCube>;
     case Unary::kHalfPower:  return unary<Unary::kHalfPower>;

@@ -15,6 +15,13 @@ enum class Unary : uint8_t {
   kSqrt,
   kExp,
   kErf,
+  kLog,
+  kSin,
+  kCos,
+  kSoftplus,
+  kFloor,
+  kCeil,
+  kRound,
   kSquare,
   kCube,
   kHalfPower,  // Unlike a square root, pow(x, 0.5) is positive at -0 and at -infinity.

@@ -69,10 +69,12 @@ void reduce_columns(const ReduceBlock& block) {
 }
 
 ReduceFn choose_rows(Reduction reduction) {
+  if (reduction == Reduction::kMin) return reduce_rows<Min>;
   return reduction == Reduction::kSum ? reduce_rows<Sum> : reduce_rows<Max>;
 }
 
 ReduceFn choose_columns(Reduction reduction) {
+  if (reduction == Reduction::kMin) return reduce_columns<Min>;
   return reduction == Reduction::kSum ? reduce_columns<Sum> : reduce_columns<Max>;
 }
 

@@ -1,4 +1,4 @@
-// Sums and maxima along rows and down columns, and the layer norm that is built on them.
+// Sums and extremes along rows and down columns, and the layer norm that is built on them.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 
 namespace burnish {
 
-// A maximum is NaN if any of its elements is.
-enum class Reduction : uint8_t { kSum, kMax };
+// An extreme is NaN if any of its elements is.
+enum class Reduction : uint8_t { kSum, kMax, kMin };
 
 struct ReduceBlock {
   const float* from;

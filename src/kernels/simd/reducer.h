@@ -1,4 +1,4 @@
-// The two reductions as vector operations.
+// The reductions as vector operations.
 
 #if defined(BURNISH_KERNELS_SIMD_REDUCER_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef BURNISH_KERNELS_SIMD_REDUCER_H
@@ -43,6 +43,16 @@ struct Max {
     if (!hn::AllFalse(Floats(), hn::IsNaN(x))) return std::numeric_limits<float>::quiet_NaN();
     return hn::GetLane(hn::MaxOfLanes(Floats(), x));
   }
+};
+
+struct Min : Max {
+  static constexpr float kStart = std::numeric_limits<float>::infinity();
+
+  template <int N>
+  static HWY_INLINE Vecs<N> combine(const Vecs<N>& a, const Vecs<N>& b) {
+    return negate(maximum(negate(a), negate(b)));
+  }
+  static HWY_INLINE float of_lanes(Vec x) { return -Max::of_lanes(hn::Neg(x)); }
 };
 
 }  // namespace burnish::HWY_NAMESPACE

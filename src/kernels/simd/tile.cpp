@@ -156,6 +156,38 @@ struct Tile {
   }
 };
 
+// Each row of this tile is one panel's part of the same row of C.
+template <int kVectors>
+void run_row(const Strip& strip, int64_t row, int64_t panel_stride) {
+  using Parts = Tile<kRowPanels, kVectors>;
+  constexpr int kWidth = Parts::kWidth;
+  Parts tile;
+  tile.for_each([&](Vec& sum, int panel, int column) BURNISH_LAMBDA {
+    sum = strip.bias ? load(strip.bias + panel * kWidth + column) : zero();
+  });
+  const float* a = strip.a + (strip.row_offsets ? strip.row_offsets[row] : row * strip.a_stride);
+  const float* b = strip.b;
+  for (const Segment& segment : strip.segments) {
+    for (int64_t k = segment.offset; k < segment.offset + segment.depth; ++k, b += kWidth) {
+      const Vec factor = splat(a[k]);
+      tile.for_each([&](Vec& sum, int panel, int column) BURNISH_LAMBDA {
+        accumulate(sum, factor, load(b + panel * panel_stride + column));
+      });
+    }
+  }
+  const int64_t start = row * strip.c_stride;
+  float* c = strip.c + start;
+  tile.write({.columns = kWidth,
+              .c = c,
+              .c_stride = kWidth,
+              .addend = strip.addend ? strip.addend + start : nullptr,
+              .finish = strip.finish},
+             0);
+  if (strip.finish && strip.finish->afterwards) {
+    strip.finish->afterwards(strip.finish->activation, c, c, kRowPanels, kWidth, kWidth);
+  }
+}
+
 void scale_rows(const float* from, const float* factors, float* to, int64_t rows, int vectors) {
   for (int64_t row = 0; row < rows; ++row) {
     const Vec factor = splat(factors[row]);
@@ -183,6 +215,7 @@ template <int kVectors, int... kRows>
 constexpr void add_tiles(TileSet& set, std::integer_sequence<int, kRows...>) {
   set.max_rows[kVectors] = sizeof...(kRows);
   set.strips[kVectors] = {nullptr, &Tile<kRows + 1, kVectors>::run_strip...};
+  set.rows[kVectors] = run_row<kVectors>;
   if constexpr (kVectors < kWidest) {
     add_tiles<kVectors + 1>(set, std::make_integer_sequence<int, tallest(kVectors + 1)>());
   }

@@ -49,6 +49,12 @@ constexpr int kMaxTileVectors = 4;
 // Computes rows [first, last), a whole number of tiles, and advances strip.prefetch.
 using StripFn = void (*)(Strip& strip, int64_t first, int64_t last);
 
+// A single row has too few sums to keep the pipes busy, and reads memory as a single stream. This
+// takes it through kRowPanels whole panels at once, whose weights lie `panel_stride` apart. The
+// sums come out as a tile's would.
+constexpr int kRowPanels = 4;
+using RowFn = void (*)(const Strip& strip, int64_t row, int64_t panel_stride);
+
 struct TileSet {
   int lanes = 1;
   int max_vectors = 1;
@@ -56,6 +62,7 @@ struct TileSet {
   std::array<int, kMaxTileVectors + 1> max_rows = {};
   // By width in vectors, then by rows.
   std::array<std::array<StripFn, kMaxTileRows + 1>, kMaxTileVectors + 1> strips = {};
+  std::array<RowFn, kMaxTileVectors + 1> rows = {};  // By width in vectors.
   // to = from, with each of `rows` packed rows times its factor.
   void (*scale_rows)(const float* from, const float* factors, float* to, int64_t rows,
                      int vectors) = nullptr;

@@ -23,11 +23,16 @@ void add_unary(Cases& cases, Random& random) {
   for (const char* node :
        {"Relu(x)", "Clip(x, low, high)", "Clip(x, high, low)", "Clip(x, _, high)", "Clip(x, a, b)",
         "Clip(x, b, a)", "Clip(x, a)", "Clip(x, _, b)", "LeakyRelu(x) {alpha=1.5}", "Neg(x)",
-        "Abs(x)", "Sqrt(x)", "Reciprocal(x)"}) {
+        "Abs(x)", "Sqrt(x)", "Reciprocal(x)", "Floor(x)", "Ceil(x)", "Round(x)", "Sign(x)"}) {
     add(cat("y = {}", node), 0, extremes());
   }
-  for (const char* op : {"HardSigmoid", "HardSwish", "Sigmoid", "Silu", "Tanh", "Exp", "Erf"}) {
+  for (const char* op :
+       {"HardSigmoid", "HardSwish", "Sigmoid", "Silu", "Tanh", "Exp", "Erf", "Log", "Sin", "Cos",
+        "Softplus", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Expm1", "Log1p"}) {
     add(cat("y = {}(x)", op), kClose, extremes());
+  }
+  for (const char* op : {"Floor", "Ceil", "Round"}) {
+    add(cat("y = {}(x)", op), 0, reals(-2, 2, {0.5f, 2.5f, -1.5f, 0.49999997f, 8388609, -3e38f}));
   }
   for (const char* form : {"none", "tanh"}) {
     add(cat("y = Gelu(x) {{approximate=\"{}\"}}", form), kClose, reals(-6, 6, {kNaN, kInfinity}));
@@ -36,8 +41,8 @@ void add_unary(Cases& cases, Random& random) {
                                "float32[] = [1]", "float32[] = [-1]"}) {
     add(cat("const e: {}\ny = Pow(x, e)", exponent), kClose, extremes());
   }
-  cases.push_back({.text = bounds + input("x", {5}) + "y = Pow(x, high)", .declined = true});
-  cases.push_back({.text = bounds + input("x", {5}) + "y = Pow(x, a)", .declined = true});
+  for (const char* exponent : {"high", "a"})
+    add(cat("y = Pow(x, {})", exponent), kClose, extremes());
   for (const int64_t size : tail_sizes()) {
     cases.push_back({input("x", {size}) + "y = Relu(x)"});
     cases.push_back({input("x", {size}) + "y = Neg(x)"});
@@ -108,10 +113,15 @@ void add_typed(Cases& cases, Random& random) {
   }
   for (int i = 0; i < 3; ++i) {
     for (const char* op : {"And", "Or", "Xor"}) cases.push_back({random_binary(random, op, kBool)});
-    for (const char* op : {"Add", "Sub", "Mul"}) {
+    for (const char* op : {"Add", "Sub", "Mul", "Min", "Max"}) {
       cases.push_back(
           {random_binary(random, op, i ? kInt64 : kInt32), {.low = -2e9f, .high = 2e9f}});
     }
+  }
+  for (const char* node : {"Div(x, d)", "Mod(x, d)", "Mod(x, d) {fmod=1}"}) {
+    const std::string x = input("x", {40, 3}, kInt64);
+    cases.push_back({x + list("d", {1, 7, 10}) + "y = " + node, {.low = -99, .high = 99}});
+    cases.push_back({.text = x + list("d", {1, -1, 2}) + "y = " + node, .declined = true});
   }
   cases.push_back({input("x", {67}, kBool) + "y = Not(x)"});
   cases.push_back({input("x", {67}) + "y = IsNaN(x)", extremes()});

@@ -83,10 +83,34 @@ std::string random_pad(Random& random) {
          (random.chance(0.5) ? "y = Pad(x, pads, value)" : "y = Pad(x, pads)");
 }
 
+std::string random_border(Random& random) {
+  const Shape shape = any_shape(random);
+  const auto mode = random.pick<std::string>({"edge", "reflect", "wrap"});
+  Ints pads(2 * shape.size());
+  for (size_t i = 0; i < pads.size(); ++i) {
+    pads[i] = random.between(0, mode == "edge" ? 3 : shape[i % shape.size()] - 1);
+  }
+  return cat("{}{}y = Pad(x, pads) {{mode=\"{}\"}}", input("x", shape, any_type(random)),
+             list("pads", pads), mode);
+}
+
+std::string random_tile(Random& random) {
+  const Shape shape = any_shape(random);
+  return input("x", shape, any_type(random)) +
+         list("times", random_shape(random, std::ssize(shape), 3)) + "y = Tile(x, times)";
+}
+
+std::string random_triangle(Random& random) {
+  return cat("{}const k: int64[] = [{}]\ny = Trilu(x{}) {{upper={}}}",
+             input("x", random_shape(random, random.between(2, 3), 7), any_type(random)),
+             random.between(-8, 8), random.chance(0.8) ? ", k" : "", random.between(0, 1));
+}
+
 // Its indices run from -2 to 1, so the axes that they pick from need two positions.
 Case gather(std::string_view node, const Shape& data, DType dtype, const Shape& indices,
-            DType index_type) {
-  std::string text = input("x", data, dtype) + input("wide", indices, index_type);
+            DType index_type, const Shape& updates = {}) {
+  std::string text =
+      input("x", data, dtype) + input("wide", indices, index_type) + input("u", updates, dtype);
   text += cat("const step: {0}[] = [600]\nconst low: {0}[] = [-2]\nconst high: {0}[] = [1]\n",
               index_type);
   return {cat("{}few = Div(wide, step)\ni = Clip(few, low, high)\ny = {}", text, node), kDistinct};
@@ -107,6 +131,14 @@ void add_gathers(Cases& cases, Random& random) {
   within[axis] = random.between(1, 9);
   cases.push_back(
       gather(cat("GatherElements(x, i) {{axis={}}}", axis), data, dtype, within, index_type));
+  const char* reduction = dtype == DType::kFloat32 && random.chance(0.5) ? "add" : "none";
+  cases.push_back(
+      gather(cat("ScatterElements(x, i, u) {{axis={}, reduction=\"{}\"}}", axis, reduction), data,
+             dtype, within, index_type, within));
+  Shape slices(data.begin() + axis, data.end());
+  slices[0] = random.between(1, 5);
+  cases.push_back(gather(cat("ScatterND(x, i, u) {{reduction=\"{}\"}}", reduction), data, dtype,
+                         {slices[0], axis + 1}, DType::kInt64, slices));
 
   Shape tuples(data.begin(), data.begin() + axis);
   tuples.insert(tuples.end(), {random.between(1, 5), random.between(1, std::ssize(data) - axis)});
@@ -136,7 +168,8 @@ Cases movement_cases(Random& random) {
   std::vector<std::string> texts;
   for (int i = 0; i < 30; ++i) {
     for (const auto generate :
-         {random_transpose, random_slice, random_expand, random_split, random_concat, random_pad}) {
+         {random_transpose, random_slice, random_expand, random_split, random_concat, random_pad,
+          random_border, random_tile, random_triangle}) {
       texts.push_back(generate(random));
     }
   }
@@ -153,10 +186,18 @@ Cases movement_cases(Random& random) {
   // Nothing of the input is left.
   texts.push_back(input("x", {3, 4}) + list("pads", {1, -4, 0, 2}) + "y = Pad(x, pads)");
 
+  // Indices that are known while planning.
+  const std::string known = input("x", {4, 3}) + "const i: int64[3,1] = [3,-4,1]\n";
+  texts.push_back(known + "y = Gather(x, i)");
+  texts.push_back(known + input("u", {3, 3}) + "y = ScatterND(x, i, u)");
+
   Cases cases;
   for (std::string& text : texts) cases.push_back({std::move(text), kDistinct});
   for (int i = 0; i < 20; ++i) add_gathers(cases, random);
   cases.push_back(gather("Gather(x, i)", {3, 1100}, DType::kFloat32, {2}, DType::kInt64));
+  cases.push_back(
+      {.text = input("x", {3}) + list("pads", {7, 0}) + "y = Pad(x, pads) {mode=\"reflect\"}",
+       .declined = true});
   add_timed(cases);
   return cases;
 }

@@ -150,19 +150,29 @@ Cases product_cases(Random& random) {
   for (const int64_t columns : tail_sizes()) {
     cases.push_back(dense(random, random.between(1, 14), random.between(1, 20), columns));
   }
+  for (const int64_t columns : {128, 191, 300, 530})
+    cases.push_back(dense(random, 1, 270, columns));
   // Large enough for every kind of block.
   cases.push_back(dense(random, 29, 530, 70));
   cases.push_back(dense(random, 230, 17, 101));
 
-  const std::pair<Shape, Shape> stacks[] = {{{5}, {5}},           {{3, 7}, {7}},
-                                            {{7}, {2, 7, 19}},    {{2, 9, 4}, {4, 33}},
-                                            {{9, 4}, {3, 4, 17}}, {{2, 1, 13, 150}, {3, 150, 50}}};
+  const std::pair<Shape, Shape> stacks[] = {{{5}, {5}},
+                                            {{3, 7}, {7}},
+                                            {{7}, {2, 7, 19}},
+                                            {{2, 9, 4}, {4, 33}},
+                                            {{9, 4}, {3, 4, 17}},
+                                            {{2, 1, 13, 150}, {3, 150, 50}},
+                                            {{2, 1, 37}, {2, 37, 300}},
+                                            {{2, 270, 19}, {2, 19, 1}}};
   for (const auto& [a, b] : stacks)
     cases.push_back({input("a", a) + input("b", b) + "y = MatMul(a, b)"});
 
   for (int i = 0; i < 16; ++i) {
     cases.push_back(
         attention(random, random.between(1, 50), random.between(1, 70), random.between(1, 34)));
+  }
+  for (int i = 0; i < 16; ++i) {
+    cases.push_back(attention(random, 1 + i % 4, random.between(1, 70), random.between(1, 70)));
   }
 
   cases.push_back(named("bert_expand", input("x", {128, 768}) +
@@ -188,6 +198,12 @@ Cases convolution_cases(Random& random) {
   }
   for (int i = 0; i < 12; ++i) {
     cases.push_back(convolution(random, {{any(2), any(11), any(11)}, {3, 3}, 1, any(19), any(35)}));
+  }
+  // Signals so long that only their ends are padded.
+  for (int i = 0; i < 8; ++i) {
+    cases.push_back(convolution(
+        random,
+        {{any(3), 300 + any(200)}, {1 + any(20)}, 1 + i / 6, any(3), i % 2 ? any(2) : 9, 2, 2}));
   }
   cases.push_back(convolution(random, {{1, 22, 21}, {3, 3}, 1, 33, 18}));
   cases.push_back(convolution(random, {{1, 3, 5}, {3, 3}, 1, 140, 17}));

@@ -20,20 +20,21 @@ std::string reduce(std::string_view op, const Shape& shape, const Ints& axes, bo
 
 void add_reductions(Cases& cases, Random& random) {
   for (const int64_t size : tail_sizes()) {
-    for (const char* op : {"ReduceMean", "ReduceMax"}) {
+    for (const char* op : {"ReduceMean", "ReduceMax", "ReduceMin"}) {
       cases.push_back({reduce(op, {3, size}, {-1}), kNegative});
       cases.push_back(
           {reduce(op, {2, random.between(1, 12), 9, size}, {1, 2}, size % 2), kNegative});
     }
   }
-  for (const char* op : {"ReduceSum", "ReduceMean", "ReduceMax"}) {
+  for (const char* op : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"}) {
     const Data extremes = {.specials = {kNaN, kInfinity, -kInfinity}};
     cases.push_back({reduce(op, {6, 75}, {1}), extremes});
     cases.push_back({reduce(op, {75, 6}, {0}), extremes});
     cases.push_back({reduce(op, {2, 3, 1, 4, 5}, {1, 3})});
     cases.push_back({cat("{}y = {}(x)", input("x", {3, 4, 5}), op)});
     cases.push_back({cat("{}y = {}(x) {{noop_with_empty_axes=1}}", input("x", {3, 4}), op)});
-    cases.push_back({.text = reduce(op, {2, 3, 4}, {0, 2}), .declined = true});
+    cases.push_back({reduce(op, {70, 3, 4}, {0, 2})});
+    cases.push_back({reduce(op, {2, 3, 1, 4, 5, 2, 3}, {1, 2, 4, 6}, false)});
   }
   cases.push_back({reduce("ReduceSum", {50001}, {0}), reals(0, 1), kClose});
   cases.push_back({reduce("ReduceMean", {12544, 3}, {0}), reals(0, 1), kClose});
@@ -86,6 +87,13 @@ void add_top_ks(Cases& cases, Random& random) {
     cases.push_back({cat("{}{}y, at = TopK(x, k) {{axis=1, largest={}}}", input("x", shape),
                          list("k", {k}), random.between(0, 1)),
                      {.low = -30, .high = 30, .specials = {kNaN, kInfinity, -kInfinity, -0.0F}}});
+  }
+  for (const int64_t size : tail_sizes()) {
+    const Data tied = {.low = -9, .high = 9, .specials = {kNaN, kInfinity, -kInfinity}};
+    for (const Shape& shape : {Shape{9, size}, Shape{2, random.between(1, 20), size}}) {
+      cases.push_back(
+          {cat("{}y = Arg{}(x) {{axis=1}}", input("x", shape), size % 2 ? "Max" : "Min"), tied});
+    }
   }
 }
 
