@@ -94,7 +94,6 @@ constexpr Rule kRules[] = {
     {"ReduceL2", expand_l2},
     {"LogSoftmax", expand_log_softmax},
     {"ConstantOfShape", expand_fill},
-    {"LRN", expand_response_norm},
     {"LpPool", expand_lp_pool},
 };
 

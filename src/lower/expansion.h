@@ -37,7 +37,6 @@ ValueId expand_variadic(const Expansion& e);
 ValueId expand_l2(const Expansion& e);
 ValueId expand_log_softmax(const Expansion& e);
 ValueId expand_fill(const Expansion& e);
-ValueId expand_response_norm(const Expansion& e);
 ValueId expand_lp_pool(const Expansion& e);
 
 }  // namespace burnish

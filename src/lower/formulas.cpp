@@ -44,32 +44,6 @@ ValueId expand_fill(const Expansion& e) {
   return e.emit("Expand", {e.constant(value.reshaped({})), e.node.inputs[0]});
 }
 
-ValueId expand_response_norm(const Expansion& e) {
-  constexpr int64_t kWidest = 32;
-  const Attributes& attributes = e.node.attributes;
-  const auto size = attributes.get<int64_t>("size");
-  const double alpha = attributes.get<float>("alpha", 1e-4F);
-  const double beta = attributes.get<float>("beta", 0.75F);
-  const double bias = attributes.get<float>("bias", 1);
-  // The power goes through a logarithm.
-  if (size > kWidest || !(bias > 0 && alpha >= 0 && beta > 0)) return kNoValue;
-
-  const ValueId x = e.node.inputs[0];
-  const ValueId channels = e.ints({1});
-  const ValueId squares =
-      e.emit("Pad", {square(e, x), e.ints({(size - 1) / 2, size / 2}), kNoValue, channels});
-  ValueId sum = kNoValue;
-  for (int64_t i = 0; i < size; ++i) {
-    const int64_t end = i + 1 == size ? INT64_MAX : i + 1 - size;
-    const ValueId part = e.emit("Slice", {squares, e.ints({i}), e.ints({end}), channels});
-    sum = i == 0 ? part : e.emit("Add", {sum, part});
-  }
-  const ValueId base =
-      e.emit("Add", {e.emit("Mul", {sum, scalar(e, alpha / size)}), scalar(e, bias)});
-  const ValueId exponent = e.emit("Mul", {e.emit("Log", {base}), scalar(e, -beta)});
-  return e.emit("Mul", {x, e.emit("Exp", {exponent})});
-}
-
 ValueId expand_lp_pool(const Expansion& e) {
   Attributes attributes = e.node.attributes;
   const auto p = attributes.get<int64_t>("p", 2);
