@@ -116,8 +116,11 @@ class Mover {
            graph_[op == kQuantize ? node->outputs[0] : node->inputs[0]].type.dtype == DType::kUint8;
   }
 
+  // The kernel takes four channels at a time.
   bool pools_bytes(const Node* node) const {
-    return node && node->op == "cpu.MaxPool" && pools_as_bytes(graph_[node->inputs[0]].type);
+    if (!node || node->op != "cpu.MaxPool" || !graph_[node->inputs[0]].type.shape) return false;
+    const Dim& channels = graph_[node->inputs[0]].type.shape->back();
+    return channels.is_constant() && channels.value() % 4 == 0;
   }
 
   bool sink_widening(const Node& node) {
@@ -215,12 +218,6 @@ std::vector<bool> find_narrow_weights(const Graph& graph) {
     }
   }
   return narrow;
-}
-
-bool pools_as_bytes(const Type& type) {
-  // The kernel takes them four at a time.
-  return type.rank() >= 3 && type.shape->back().is_constant() &&
-         type.shape->back().value() % 4 == 0;
 }
 
 void erase_unused_conversions(Graph& graph) {

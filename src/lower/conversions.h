@@ -21,9 +21,6 @@ bool widens_constant(const Graph& graph, const Node& node);
 // weights. Those are left narrow until narrow_products() has chosen a kernel for them.
 std::vector<bool> find_narrow_weights(const Graph& graph);
 
-// Whether a channels-last tensor of this type could be pooled as bytes.
-bool pools_as_bytes(const Type& type);
-
 // Those that lowering has left without a reader.
 void erase_unused_conversions(Graph& graph);
 

@@ -78,12 +78,15 @@ ValueId expand_attention(const Expansion& e) {
 struct Rule {
   std::string_view op;
   ValueId (*expand)(const Expansion&);
+  DType result = DType::kFloat32;
 };
 
 constexpr Rule kRules[] = {
     {"Gemm", expand_gemm},
     {"ConvTranspose", expand_conv_transpose},
-    {"MatMulInteger", expand_integer_matmul},
+    {"MatMulInteger", expand_integer_matmul, DType::kInt32},
+    {"MaxPool", expand_byte_pool, DType::kUint8},
+    {"MaxPool", expand_byte_pool, DType::kInt8},
     {"BatchNormalization", expand_batch_norm},
     {"GlobalAveragePool", expand_global_pool},
     {"GlobalMaxPool", expand_global_pool},
@@ -98,11 +101,12 @@ constexpr Rule kRules[] = {
 };
 
 ValueId expand(Graph& graph, const Node& node) {
-  const Rule* rule = std::ranges::find(kRules, node.op, &Rule::op);
-  if (rule == std::end(kRules)) return kNoValue;
-  if (graph[node.outputs[0]].type.dtype != DType::kFloat32 && node.op != "MatMulInteger")
-    return kNoValue;
-  return rule->expand({graph, node});
+  for (const Rule& rule : kRules) {
+    if (rule.op == node.op && rule.result == graph[node.outputs[0]].type.dtype) {
+      return rule.expand({graph, node});
+    }
+  }
+  return kNoValue;
 }
 
 // Nothing unless all inputs are constants.

@@ -32,6 +32,7 @@ struct Expansion {
 
 ValueId expand_conv_transpose(const Expansion& e);
 ValueId expand_integer_matmul(const Expansion& e);
+ValueId expand_byte_pool(const Expansion& e);
 
 ValueId expand_variadic(const Expansion& e);
 ValueId expand_l2(const Expansion& e);

@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "ir/elements.h"
-#include "lower/conversions.h"
 #include "lower/lower.h"
 #include "lower/placer.h"
 #include "ops/axes.h"
@@ -72,24 +71,16 @@ struct Move {
 
 // Operators that choose a layout.
 
-bool move_channels_last(const Move& m) {
+bool move_window(const Move& m) {
   const int rank = m.placer.source()[m.node.outputs[0]].type.rank();
   const bool conv = m.node.op == "Conv";
-  if (rank < 3 || m.node.outputs.size() != 1 || (conv && m.type(1).rank() != rank)) {
+  if (!m.is_float() || rank < 3 || m.node.outputs.size() != 1 ||
+      (conv && m.type(1).rank() != rank)) {
     return false;
   }
   const Order order = to_channels_last(rank);
   m.placer.emit(m.changed("cpu." + m.node.op), m.fetch(order), order);
   return true;
-}
-
-bool move_window(const Move& m) { return m.is_float() && move_channels_last(m); }
-
-bool move_max_pool(const Move& m) {
-  if (m.type(0).dtype != DType::kUint8 || m.type(0).rank() < 3) return move_window(m);
-  Type stored = m.type(0);
-  std::swap(stored.shape->back(), (*stored.shape)[1]);
-  return pools_as_bytes(stored) && move_channels_last(m);
 }
 
 bool move_sampler(const Move& m) {
@@ -322,7 +313,7 @@ struct Rule {
 
 constexpr Rule kRules[] = {
     {"Conv", move_window},
-    {"MaxPool", move_max_pool},
+    {"MaxPool", move_window},
     {"AveragePool", move_window},
     {"LRN", move_window},
     {"GridSample", move_sampler},

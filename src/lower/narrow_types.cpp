@@ -91,6 +91,15 @@ void widen_16_bit_floats(Graph& graph) {
   for (const Output& output : graph.outputs) widener.narrow(output.value);
 }
 
+// In the form of any other quantized layer, from which move_conversions() takes the conversions.
+ValueId expand_byte_pool(const Expansion& e) {
+  if (e.node.outputs.size() != 1) return kNoValue;
+  const ValueId one = e.constant(scalar_tensor(DType::kFloat32, 1));
+  const ValueId zero = e.constant(scalar_tensor(e.graph[e.node.inputs[0]].type.dtype, 0));
+  const ValueId x = e.emit("DequantizeLinear", {e.node.inputs[0], one, zero});
+  return e.emit("QuantizeLinear", {e.emit(e.node.op, {x}, e.node.attributes), one, zero});
+}
+
 // A float32 holds the sum of this many products of two bytes exactly, so the depth is cut into such
 // runs, which are added up as integers.
 ValueId expand_integer_matmul(const Expansion& e) {

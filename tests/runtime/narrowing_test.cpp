@@ -54,6 +54,10 @@ const Pattern kPatterns[] = {
     {"PoolBeforeRounding",
      kConv + "c = Relu(b)\n" + kPool + rounded("y", "p", "0.125") + "output y",
      kIn + "cpu.NarrowConv cpu.MaxPool" + kOut},
+    {"PoolOfSignedBytes",
+     kConv + "const s: float32[] = [0.125]\nconst z: int8[] = [-9]\nc = QuantizeLinear(b, s, z)\n" +
+         kPool + "y = DequantizeLinear(p, s, z)\noutput y",
+     kIn + "cpu.NarrowConv cpu.MaxPool" + kOut},
     {"Depthwise",
      kImage + rounded("a", "x") + weights("w", {8, 1, 3, 3}) + "b = Conv(a, w) {group=8}\n" +
          rounded("y", "b", "0.125") + "output y",
