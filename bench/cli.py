@@ -12,16 +12,21 @@ from pathlib import Path
 
 import burnish
 from bench import BenchError
-from bench.engines import Engine, load_burnish, onnxruntime_variants, openvino_variants
+from bench.engines import (
+    BURNISH,
+    ONNX_RUNTIME,
+    OPENVINO,
+    Engine,
+    load_burnish,
+    onnxruntime_variants,
+    openvino_variants,
+)
 from bench.flops import count_flops
+from bench.levels import LevelBoard, measure_level
 from bench.models import STANDARD, TITLES, VARIED, Case, load_cases
-from bench.race import fastest, race
-from bench.scoreboard import BURNISH, Row, Scoreboard, milliseconds
+from bench.race import qualify, race
+from bench.scoreboard import Row, Scoreboard, milliseconds
 from burnish._core import peak_gflops
-
-ONNX_RUNTIME = "ONNX Runtime"
-OPENVINO = "OpenVINO"
-QUALIFYING_ROUNDS = 9
 
 
 def positive(text: str) -> int:
@@ -36,7 +41,6 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add(
         "models",
         nargs="*",
-        default=[STANDARD, VARIED],
         metavar="MODEL",
         help=f"a table ({STANDARD} or {VARIED}; default: both), one of {', '.join(TITLES)}, "
         "a model of the corpus, or an ONNX file with its inputs "
@@ -46,11 +50,15 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--threads", type=positive, default=threads, help="for each engine (default: %(default)s)")
     add("--rounds", type=positive, default=31, help="turns of each engine (default: %(default)s)")
     add("--budget", type=float, metavar="SECONDS", help="of tuning for each model")
+    add("--level", choices=["fp16", "int8"], help="race at this precision (default: fp32)")
     add("--untuned", action="store_true", help="also race Burnish with no tuning")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here")
     options = parser.parse_args(arguments)
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
+    if options.level and options.untuned:
+        parser.error("--untuned is for fp32; give --budget 0 instead")
+    options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED])
     return options
 
 
@@ -69,10 +77,7 @@ def measure_model(case: Case, options: argparse.Namespace) -> Row:
     rivals = {ONNX_RUNTIME: onnxruntime_variants(case)}
     if case.table == STANDARD:
         rivals[OPENVINO] = openvino_variants()
-    qualified = {
-        name: fastest(case, variants, options.threads, min(options.rounds, QUALIFYING_ROUNDS))
-        for name, variants in rivals.items()
-    }
+    qualified = qualify(case, rivals, options.threads, options.rounds)
     engines = [Engine(BURNISH, partial(load_burnish, budget=options.budget))]
     if options.untuned:
         engines.append(Engine("Untuned", partial(load_burnish, budget=0)))
@@ -105,10 +110,21 @@ def measure(options: argparse.Namespace) -> Scoreboard:
     )
 
 
+def measure_at_level(options: argparse.Namespace) -> LevelBoard:
+    cases = load_cases(options.models)
+    rows = []
+    for number, case in enumerate(cases, start=1):
+        print(f"[{number}/{len(cases)}] {case.title}", file=sys.stderr)
+        rows.append(
+            measure_level(case, options.level, options.threads, options.rounds, options.budget)
+        )
+    return LevelBoard(describe_cpu(), options.level, options.threads, options.rounds, rows)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
     try:
-        scoreboard = measure(options)
+        scoreboard = measure_at_level(options) if options.level else measure(options)
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -1,4 +1,4 @@
-"""The contestants, all in fp32.
+"""The contestants, in fp32 unless told otherwise.
 
 No one setting is a rival's best on every model: fixing MiniLM's shapes, for one, slows ONNX Runtime
 down. So each rival comes in a few variants, of which the fastest takes part.
@@ -18,6 +18,10 @@ from typing import Any
 import onnx
 
 from bench.models import Array, Case
+
+BURNISH = "Burnish"
+ONNX_RUNTIME = "ONNX Runtime"
+OPENVINO = "OpenVINO"
 
 # Runs the model once on the case's inputs, and returns the outputs in the model's order.
 Run = Callable[[], list[Array]]
@@ -48,7 +52,13 @@ def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
             show_tuning(report.to_dict()["optimizations"], time.perf_counter() - start)
         path = Path(folder, "model.burnish")
         optimized.save(path)
-        model = burnish.load(path, threads=threads)
+        return load_offline(case, threads, path)
+
+
+def load_offline(case: Case, threads: int, path: Path) -> Run:
+    import burnish
+
+    model = burnish.load(path, threads=threads)
     return lambda: list(model.run(case.inputs).values())
 
 
@@ -101,14 +111,14 @@ def open_dimensions(case: Case) -> dict[str, int]:
     }
 
 
-def load_openvino(case: Case, threads: int, partitioner: str) -> Run:
+def load_openvino(case: Case, threads: int, partitioner: str, precision: str = "f32") -> Run:
     import openvino as ov
 
     core = ov.Core()
     model = core.read_model(case.path)
     model.reshape({name: ov.PartialShape(array.shape) for name, array in case.inputs.items()})
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 wherever the CPU has it.
+        "INFERENCE_PRECISION_HINT": precision,  # The default is bf16 wherever the CPU has it.
         "PERFORMANCE_HINT": "LATENCY",
         "NUM_STREAMS": "1",
         "INFERENCE_NUM_THREADS": threads,

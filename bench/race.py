@@ -26,6 +26,7 @@ from bench.models import Array, Case
 # A process wakes to caches full of its rival's weights, so a turn starts with untimed runs.
 WARM_UP_SECONDS = 0.03
 TURN_SECONDS = 0.06
+QUALIFYING_ROUNDS = 9
 
 PR_SET_PDEATHSIG = 1
 
@@ -73,6 +74,16 @@ def fastest(case: Case, engines: Sequence[Engine], threads: int, rounds: int) ->
     results = race(case, engines, engines[0].name, threads, rounds)
     yardstick = results[engines[0].name]
     return max(engines, key=lambda engine: results[engine.name].speedup_over(yardstick))
+
+
+def qualify(
+    case: Case, rivals: dict[str, list[Engine]], threads: int, rounds: int
+) -> dict[str, Engine]:
+    """Each rival's fastest variant, by a short race."""
+    return {
+        name: fastest(case, variants, threads, min(rounds, QUALIFYING_ROUNDS))
+        for name, variants in rivals.items()
+    }
 
 
 def worst_error(outputs: list[Array], expected: list[Array]) -> float:

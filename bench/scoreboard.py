@@ -4,10 +4,9 @@ import statistics
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from bench.engines import BURNISH
 from bench.models import MAX_ERROR, STANDARD
 from bench.race import Result
-
-BURNISH = "Burnish"
 
 
 @dataclass(frozen=True)

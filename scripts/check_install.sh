@@ -12,7 +12,7 @@ rm -rf build/install build/examples
 cmake --install build/release --prefix build/install >/dev/null
 cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH="$root/build/install" \
   -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
-ninja -C build/examples
+cmake --build build/examples
 
 # With the flags and relative paths of build/release, ccache already has every object.
 .venv/bin/python -m build --wheel --no-isolation --outdir "$scratch" \

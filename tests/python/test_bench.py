@@ -17,6 +17,7 @@ from bench.cli import main
 from bench.engines import Engine, onnxruntime_variants, openvino_variants
 from bench.flops import count_flops
 from bench.models import load_case
+from bench.quantizers import calibration_samples
 from bench.race import Result, race, worst_error
 from bench.scoreboard import Row, Scoreboard
 
@@ -191,3 +192,18 @@ def test_the_corpus_makes_a_second_table_with_its_own_tolerances(case, monkeypat
     assert "| small " in second and "OpenVINO" not in second
     assert "small: the outputs of Burnish are off" in printed.err
     assert "net: the outputs" not in printed.err
+
+
+def test_the_command_races_at_a_level(case, tmp_path, capsys):
+    arguments = ["--level", "fp16", "--rounds", "2", "--budget", "0", "--json", str(tmp_path / "r")]
+    assert main([str(case.path), *arguments]) == 0
+    assert "vs lossless" in capsys.readouterr().out
+    (row,) = json.loads((tmp_path / "r").read_text())["rows"]
+    assert row["results"]["lossless"]["error"] == 0
+    assert row["results"]["Burnish"]["error"] <= row["budget"] == 2e-2
+
+
+def test_calibration_samples_are_like_the_input_but_not_it(case):
+    for sample in calibration_samples(case):
+        assert not np.array_equal(sample["x"], case.inputs["x"])
+        assert np.array_equal(np.sort(sample["x"], None), np.sort(case.inputs["x"], None))
