@@ -12,3 +12,6 @@ target_link_libraries(optimize_model PRIVATE burnish::burnish)
 
 add_executable(run_model run_model.c)
 target_link_libraries(run_model PRIVATE burnish::runtime)
+
+add_executable(custom_operator custom_operator.cpp)
+target_link_libraries(custom_operator PRIVATE burnish::burnish)

@@ -14,6 +14,21 @@ cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH="$root/build/in
   -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
 cmake --build build/examples
 
+# A model with a custom operator runs where that is registered, and is refused by name elsewhere.
+.venv/bin/python - "$scratch/custom.onnx" <<'END'
+import sys
+
+import onnx
+
+model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17, "com.example" : 1]>
+custom (float[n,2] a, float[n,2] b) => (float[n] y) { y = com.example.Distance (a, b) }""")
+onnx.save(model, sys.argv[1])
+END
+distances=$(TUNE_BANK_PATH=$scratch/bank build/examples/custom_operator "$scratch"/custom.{onnx,burnish})
+[[ $distances == $'5\n13' ]]
+refusal=$(build/release/bin/burnish inspect "$scratch/custom.burnish" 2>&1 || true)
+[[ $refusal == *com.example.Distance*register_operator* ]]
+
 # With the flags and relative paths of build/release, ccache already has every object.
 .venv/bin/python -m build --wheel --no-isolation --outdir "$scratch" \
   -Cbuild-dir=build/wheel -Ccmake.define.BURNISH_WERROR=ON >"$scratch/wheel.log" 2>&1 ||

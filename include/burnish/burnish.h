@@ -2,6 +2,7 @@
 // just burnish/model.h and burnish::runtime.
 #pragma once
 
+#include "burnish/custom_operator.h"
 #include "burnish/error.h"
 #include "burnish/model.h"
 #include "burnish/onnx.h"

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "lower/expansion.h"
 #include "lower/lower.h"
+#include "ops/custom.h"
 #include "ops/op.h"
 
 namespace burnish {
@@ -63,6 +64,7 @@ class Widener {
     // These mean something else on another type.
     if (op.bodies > 0 || op.takes_sequences || node.op == "BitCast" || node.op == "QuantizeLinear")
       return false;
+    if (find_custom_op(node.op)) return false;
     // Moving elements is cheaper while they are narrow.
     const bool computes =
         (op.kind == OpKind::kOther || op.kind == OpKind::kElementwise) && node.op != "Cast";

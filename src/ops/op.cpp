@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "ops/custom.h"
 #include "ops/families.h"
 #include "ops/lowered.h"
 
@@ -35,7 +36,7 @@ std::span<const Op* const> all_ops() {
 const Op* find_op(std::string_view name) {
   const auto ops = all_ops();
   const auto found = std::ranges::lower_bound(ops, name, {}, &Op::name);
-  return found != ops.end() && (*found)->name == name ? *found : nullptr;
+  return found != ops.end() && (*found)->name == name ? *found : find_custom_op(name);
 }
 
 const Op& op_of(const Node& node) {

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "burnish/version.h"
 #include "ir/walk.h"
+#include "ops/custom.h"
 #include "optimize/source.h"
 #include "optimize/words.h"
 #include "tune/bank.h"
@@ -74,6 +75,7 @@ std::vector<std::string> find_slow_references(Session& session, const Tensors& s
 
   std::vector<std::string> warnings;
   for (const auto& [op, cost] : costs) {
+    if (find_custom_op(op)) continue;
     if (cost.seconds < std::max(kNotableSeconds, kNotableShare * total)) continue;
     const Site& first = session.program().site(*cost.nodes.begin());
     warnings.push_back(cat(

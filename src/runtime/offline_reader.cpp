@@ -183,7 +183,12 @@ class Decoder {
                  .outputs = numbers(source->outputs()),
                  .origins = list(source->origins())};
     if (is_lowered(node.op)) damaged(cat("it holds the internal operator {}", node.op));
-    if (!find_op(node.op)) unsupported("uses the unknown operator {}; upgrade Burnish", node.op);
+    if (!find_op(node.op)) {
+      unsupported(
+          "uses the unknown operator {}; upgrade Burnish, or if it is a custom one, call "
+          "burnish::register_operator before loading",
+          node.op);
+    }
     for (const stored::Attribute* attribute : *source->attributes()) {
       node.attributes.set(decode(attribute->name()), decode(attribute));
     }

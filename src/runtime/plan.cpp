@@ -14,6 +14,7 @@
 #include "ops/infer.h"
 #include "ops/op.h"
 #include "ops/random.h"
+#include "ops/threads.h"
 #include "runtime/arena.h"
 
 namespace burnish {
@@ -51,6 +52,7 @@ Step reference_step(const Node& node, const Workload& workload) {
     for (const Operand& output : workload.outputs) {
       outputs.emplace_back(output.dtype, output.shape, buffers.outputs[outputs.size()]);
     }
+    const EvaluationThreads threads(workload.threads);
     op_of(node).evaluate({node, inputs, outputs});
   }};
 }

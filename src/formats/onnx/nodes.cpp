@@ -4,10 +4,19 @@
 #include "formats/onnx/origins.h"
 #include "formats/wire.h"
 #include "ir/elements.h"
+#include "ops/custom.h"
 #include "ops/infer.h"
 
 namespace burnish::onnx {
 namespace {
+
+constexpr Operator kCustom;
+
+// What a program has registered wins, so that it keeps its meaning when a release adds that name.
+const Operator* entry_for(const NodeProto& proto) {
+  const std::string name = qualified_op(proto);
+  return find_custom_op(name) ? &kCustom : find_operator(name);
+}
 
 Attribute attribute_value(const AttributeProto& proto, TensorReader& tensors) {
   if (proto.body) return static_cast<int64_t>(*proto.body);
@@ -62,9 +71,7 @@ bool is_constant(const NodeProto& proto) {
   return proto.domain.empty() && proto.op_type == "Constant";
 }
 
-bool is_known(const NodeProto& proto) {
-  return is_constant(proto) || find_operator(qualified_op(proto));
-}
+bool is_known(const NodeProto& proto) { return is_constant(proto) || entry_for(proto); }
 
 Tensor constant_value(const NodeProto& proto, TensorReader& tensors) {
   if (proto.attributes.size() != 1 || proto.outputs.size() != 1) {
@@ -78,13 +85,16 @@ Tensor constant_value(const NodeProto& proto, TensorReader& tensors) {
 
 PendingNode screen_node(const NodeProto& proto, int64_t opset,
                         const std::unordered_set<std::string_view>* needed, TensorReader& tensors) {
-  const Operator& entry = *find_operator(qualified_op(proto));
+  const Operator& entry = *entry_for(proto);
   PendingNode node;
-  node.op = proto.op_type;
+  const bool is_custom = &entry == &kCustom;
+  if (is_custom && !proto.bodies.empty()) unsupported("subgraphs in a custom operator");
+  node.op = is_custom ? qualified_op(proto) : std::string(proto.op_type);
   node.opset = opset;
   node.origins = {origin_of(proto)};
   for (const AttributeProto& attribute : proto.attributes) {
-    if (!entry.has_attribute(attribute.name)) unsupported("the attribute '{}'", attribute.name);
+    if (!is_custom && !entry.has_attribute(attribute.name))
+      unsupported("the attribute '{}'", attribute.name);
     if (node.attributes.has(attribute.name)) {
       fail("the attribute '{}' is given twice", attribute.name);
     }
@@ -104,7 +114,7 @@ PendingNode screen_node(const NodeProto& proto, int64_t opset,
 
 std::vector<ValueId> append_screened(Graph& graph, const NodeProto& proto, PendingNode node) {
   while (!node.inputs.empty() && node.inputs.back() == kNoValue) node.inputs.pop_back();
-  if (const auto upgrade = find_operator(qualified_op(proto))->upgrade) {
+  if (const auto upgrade = entry_for(proto)->upgrade) {
     const auto first_new = static_cast<ValueId>(graph.values.size());
     Emitter emit(graph, node);
     upgrade(node, emit);

@@ -7,6 +7,7 @@
 #include "formats/expression.h"
 #include "formats/onnx/operators.h"
 #include "ops/axes.h"
+#include "ops/custom.h"
 #include "ops/suppression.h"
 
 namespace burnish::onnx {
@@ -61,6 +62,7 @@ constexpr std::pair<std::string_view, std::string_view> kRedundant[] = {
 };
 
 void check_standard(const Graph& graph, const Node& node) {
+  if (find_custom_op(node.op)) return;
   const Operator* entry = find_operator(node.op);
   if (!entry) unsupported("{} has no equivalent in ONNX", describe(graph, node));
   for (const auto& attribute : node.attributes) {
@@ -88,6 +90,20 @@ constexpr Novelty kNovelties[] = {
     {"Expm1", 29},
     {"Log1p", 29},
 };
+
+// Before opset 22, shape inference counts the last window of a pool even if it starts in the
+// padding.
+bool may_drop_a_window(const Node& node) {
+  if (!node.op.ends_with("Pool") || node.attributes.get<int64_t>("ceil_mode", 0) == 0) return false;
+  const auto& kernel = node.attributes.get<Ints>("kernel_shape");
+  const size_t rank = kernel.size();
+  const Ints strides = node.attributes.get<Ints>("strides", Ints(rank, 1));
+  const Ints pads = node.attributes.get<Ints>("pads", Ints(2 * rank, 0));
+  for (size_t i = 0; i < std::min({rank, strides.size(), pads.size() / 2}); ++i) {
+    if (pads[rank + i] + strides[i] > kernel[i]) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -122,6 +138,7 @@ int64_t required_opset(const Graph& graph) {
       const bool applies = node.op == op && (attribute.empty() || node.attributes.has(attribute));
       if (applies) opset = std::max(opset, since);
     }
+    if (may_drop_a_window(node)) opset = std::max<int64_t>(opset, 22);
     if (node.op == "Range") {
       const DType dtype = graph[node.inputs[0]].type.dtype;
       if (is_float(dtype) && size_of(dtype) == 2) opset = std::max<int64_t>(opset, 27);

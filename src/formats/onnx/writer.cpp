@@ -1,5 +1,6 @@
 #include <optional>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 #include <unordered_set>
 #include <utility>
 #include <variant>
@@ -100,6 +101,11 @@ class Writer {
     model.add_string(3, BURNISH_VERSION);                        // producer_version
     add_main_graph(model, graph);
     Message(model, 8).add_int64(2, opset);  // opset_import
+    for (const std::string& domain : domains_) {
+      Message import(model, 8);
+      import.add_string(1, domain);
+      import.add_int64(2, 1);
+    }
     file_.write(bytes);
     if (data_) data_->commit();
     file_.commit();
@@ -178,7 +184,12 @@ class Writer {
       message.add_string(2, id == kNoValue ? values_.fresh("unused") : names[id]);
     }
     message.add_string(3, nodes_.fresh(node.origins.empty() ? node.op : node.origins[0].node));
-    message.add_string(4, node.op);
+    // Only a custom operator's name has a domain in front.
+    const size_t type_start = node.op.rfind('.') + 1;
+    message.add_string(4, node.op.substr(type_start));
+    if (type_start > 0) {
+      message.add_string(7, *domains_.insert(node.op.substr(0, type_start - 1)).first);
+    }
     for (const auto& [name, value] : node.attributes) {
       if (name == "carried") continue;
       Message attribute(message, 5);
@@ -252,6 +263,7 @@ class Writer {
   int64_t data_size_ = 0;
   Namer values_;
   Namer nodes_;
+  std::set<std::string> domains_;
 };
 
 }  // namespace
