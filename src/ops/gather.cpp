@@ -213,7 +213,48 @@ void evaluate_scatter_nd(const Evaluation& run) {
   scatter(run, blocks.offsets, blocks.size);
 }
 
+int time_axis(const Attributes& attributes) {
+  const int time = read_flag(attributes, "time_axis") ? 1 : 0;
+  if (attributes.get<int64_t>("batch_axis", 1) != 1 - time) {
+    fail("batch_axis and time_axis must be 0 and 1, in either order");
+  }
+  return time;
+}
+
+void infer_reverse_sequence(const Inference& in) {
+  const int time = time_axis(in.attributes());
+  expect_min_rank(in, 0, 2);
+  expect_tensor(in, 1, DType::kInt64, {in[0].shape ? (*in[0].shape)[1 - time] : Dim::unknown()});
+  in.outputs[0] = {in[0].dtype, in[0].shape};
+}
+
+void evaluate_reverse_sequence(const Evaluation& run) {
+  const int time = time_axis(run.attributes());
+  const int64_t steps = run[0].shape()[time];
+  const Ints strides = strides_of(run[0].shape());
+  const Ints lengths = to_ints(run[1]);
+  for (int64_t item = 0; item < std::ssize(lengths); ++item) {
+    const int64_t length = lengths[item];
+    if (length < 0 || length > steps) fail("a length is {}, expected 0 to {}", length, steps);
+    const auto offset = [&](int64_t step) {
+      return item * strides[1 - time] + step * strides[time];
+    };
+    for (int64_t step = 0; step < steps; ++step) {
+      copy_elements(run[0], offset(step < length ? length - 1 - step : step), run.outputs[0],
+                    offset(step), strides[1]);
+    }
+  }
+}
+
 constexpr Op kOps[] = {
+    {"ReverseSequence",
+     {2, 2},
+     {},
+     OpKind::kMovement,
+     0,
+     infer_reverse_sequence,
+     evaluate_reverse_sequence,
+     no_flops},
     {"Gather", {2, 2}, {}, OpKind::kMovement, 0, infer_gather, evaluate_gather, no_flops},
     {"GatherElements",
      {2, 2},

@@ -37,6 +37,15 @@ ValueId peel_scales(const Rewriter& graph, ValueId id, double& scale) {
   return id;
 }
 
+// The value under a private Cast between float16 and float32. Exporters put Softmax between two.
+ValueId peel_cast(const Rewriter& graph, ValueId id) {
+  const Node* cast = graph.private_producer(id, "Cast");
+  const auto is_fast = [&](ValueId value) {
+    return graph.type(value).dtype == DType::kFloat16 || graph.type(value).dtype == DType::kFloat32;
+  };
+  return cast && is_fast(id) && is_fast(cast->inputs[0]) ? cast->inputs[0] : id;
+}
+
 // The Softmax in Where(IsNaN(p), 0, p).
 const Node* guarded_softmax(const Rewriter& graph, ValueId id) {
   const Node* where = graph.private_producer(id, "Where");
@@ -126,14 +135,19 @@ ValueId add_keys(Rewriter& graph, ValueId transposed, double& scale) {
 }
 
 bool fuse(Rewriter& graph, const Node& root) {
-  if (root.op != "MatMul" || !yields_float32(graph, root)) return false;
-  const Node* guarded = guarded_softmax(graph, root.inputs[0]);
-  const Node* softmax = guarded ? guarded : graph.private_producer(root.inputs[0], "Softmax");
+  if (root.op != "MatMul" || !yields_fast_float(graph, root)) return false;
+  const DType dtype = graph.type(root.outputs[0]).dtype;
+  const auto peel = [&](ValueId id) {
+    return dtype == DType::kFloat16 ? peel_cast(graph, id) : id;
+  };
+  const ValueId weights = peel(root.inputs[0]);
+  const Node* guarded = guarded_softmax(graph, weights);
+  const Node* softmax = guarded ? guarded : graph.private_producer(weights, "Softmax");
   const int rank = graph.type(root.inputs[0]).rank();
   if (!softmax || (rank != 3 && rank != 4)) return false;
   if (normalize_axis(softmax->attributes.get<int64_t>("axis", -1), rank) != rank - 1) return false;
-  const std::optional<Scores> scores = match_scores(graph, softmax->inputs[0]);
-  if (!scores) return false;
+  const std::optional<Scores> scores = match_scores(graph, peel(softmax->inputs[0]));
+  if (!scores || graph.type(scores->product->outputs[0]).dtype != dtype) return false;
 
   double scale = scores->scale;
   const ValueId q = peel_scales(graph, scores->product->inputs[0], scale);

@@ -5,7 +5,8 @@
 //   b = LSTM(x, wb, rb) {direction="reverse"}  =>  f = Slice(t, [0], [1], [1])
 //                                                  b = Slice(t, [1], [2], [1])
 //
-// The backward one may also be a forward one over a reversed copy of the sequence.
+// The backward one may also be a forward one over a reversed copy of the sequence, as TensorFlow
+// and PaddlePaddle spell it. The reversal that follows it then goes as well.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -13,21 +14,26 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "ops/axes.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
 #include "ops/recurrent.h"
-#include "ops/rules.h"
+#include "passes/movement.h"
 #include "passes/passes.h"
+#include "passes/reversals.h"
 
 namespace burnish {
 namespace {
 
 using enum Recurrence::Input;
 
+// A value, and the order in which its axes are read.
+using Sequence = std::pair<ValueId, Ints>;
+
 // A node of one direction.
 struct Half {
   int index = 0;
-  ValueId sequence = kNoValue;
+  Sequence sequence;
   bool backward = false;
   // Whether it reads, and writes, the steps in reverse order.
   bool mirrored = false;
@@ -42,12 +48,13 @@ struct Pair {
 
 class Matcher {
  public:
-  explicit Matcher(const Graph& graph) : graph_(graph), producers_(find_producers(graph)) {}
+  explicit Matcher(const Graph& graph)
+      : graph_(graph), producers_(find_producers(graph)), reversals_(graph) {}
 
   // By the index of their earlier node.
   std::map<int, Pair> pairs() const {
     std::map<int, Pair> pairs;
-    std::map<std::pair<ValueId, bool>, Half> waiting;
+    std::map<std::pair<Sequence, bool>, Half> waiting;
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
       const std::optional<Half> half = as_half(index);
       if (!half) continue;
@@ -74,23 +81,26 @@ class Matcher {
     if (!is_recurrent(node.op) || !graph_[node.inputs[kR]].type.static_shape()) return std::nullopt;
     const Recurrence net(node);
     if (net.directions != 1 || !net.has_default_functions) return std::nullopt;
-    const int source = producers_[node.inputs[kX]];
-    if (!net.reversed && !node.has_input(kLengths) && source >= 0 &&
-        reverses_steps(graph_.nodes[source])) {
-      return Half{index, graph_.nodes[source].inputs[0], true, true};
+    const Sequence read = before_transposes(node.inputs[kX], {0, 1, 2});
+    const Node* source = reversals_.producer(read.first);
+    if (!net.reversed && source && reverses_steps(*source, read.second, node.input(kLengths))) {
+      return Half{index, before_transposes(source->inputs[0], read.second), true, true};
     }
-    return Half{index, node.inputs[kX], net.reversed};
+    return Half{index, read, net.reversed};
   }
 
-  bool reverses_steps(const Node& node) const {
-    const auto only = [&](size_t index) -> std::optional<int64_t> {
-      const Tensor* list = graph_.constant(node.input(index));
-      return list && list->size() == 1 ? std::optional(to_ints(*list)[0]) : std::nullopt;
-    };
-    if (node.op != "Slice" || only(1) != -1 || only(3) != 0 || only(4) != -1) return false;
-    const auto& shape = graph_[node.inputs[0]].type.shape;
-    const bool known = shape && shape->front().is_constant();
-    return only(2).value_or(0) < -(known ? shape->front().value() : kBeyondAnySize);
+  Sequence before_transposes(ValueId id, Ints axes) const {
+    const Node* node = reversals_.producer(id);
+    if (!node || node->op != "Transpose") return {id, std::move(axes)};
+    return {node->inputs[0], compose(transpose_perm(node->attributes, 3), axes)};
+  }
+
+  // Whether `node` turns round just the steps that a layer with these `lengths` reads.
+  bool reverses_steps(const Node& node, const Ints& axes, ValueId lengths) const {
+    const std::optional<Reversal> reversal = reversals_.as_reversal(node);
+    return reversal && reversal->time_axis == axes[0] &&
+           reversals_.same_lengths(reversal->lengths, lengths) &&
+           (lengths == kNoValue || reversal->batch_axis == axes[1]);
   }
 
   bool are_alike(const Node& a, const Node& b) const {
@@ -101,7 +111,8 @@ class Matcher {
     for (const size_t input : {kBias, kInitialH, kInitialC, kPeepholes}) {
       if (a.has_input(input) != b.has_input(input)) return false;
     }
-    return settings(a) == settings(b) && a.input(kLengths) == b.input(kLengths) &&
+    return settings(a) == settings(b) &&
+           reversals_.same_lengths(a.input(kLengths), b.input(kLengths)) &&
            graph_[a.inputs[kR]].type == graph_[b.inputs[kR]].type;
   }
 
@@ -125,6 +136,7 @@ class Matcher {
 
   const Graph& graph_;
   std::vector<int> producers_;
+  Reversals reversals_;
 };
 
 ValueId stack(Graph& graph, ValueId forward, ValueId backward, const Node& reader) {
@@ -141,16 +153,27 @@ ValueId stack(Graph& graph, ValueId forward, ValueId backward, const Node& reade
 // Makes the outputs of `half` out of those of the joint node.
 void pick_direction(Graph& graph, const Node& half, const Half& role,
                     const std::vector<ValueId>& joint) {
+  const auto add = [&](std::string op, ValueId x, const std::vector<Ints>& lists) {
+    std::vector<ValueId> inputs = {x};
+    for (const Ints& list : lists)
+      inputs.push_back(graph.add_constant("direction", ints_tensor(list)));
+    return append_node(graph, std::move(op), std::move(inputs), {}, half.origins);
+  };
   for (size_t i = 0; i < half.outputs.size(); ++i) {
     if (half.outputs[i] == kNoValue) continue;
     const int64_t direction = role.backward ? 1 : 0;
-    std::vector<Ints> lists = {{direction}, {direction + 1}, {i == 0 ? 1 : 0}};
-    if (i == 0 && role.mirrored) lists = {{-1, 1}, {INT64_MIN, 2}, {0, 1}, {-1, 1}};
-    Node slice = {"Slice", {joint[i]}, {half.outputs[i]}, {}, half.origins};
-    for (const Ints& list : lists)
-      slice.inputs.push_back(graph.add_constant("direction", ints_tensor(list)));
-    infer_node(graph, slice);
-    graph.nodes.push_back(std::move(slice));
+    const ValueId y = add("Slice", joint[i], {{direction}, {direction + 1}, {i == 0 ? 1 : 0}});
+    if (i == 0 && role.mirrored && half.has_input(kLengths)) {
+      const ValueId lengths =
+          append_node(graph, "Cast", {half.inputs[kLengths]},
+                      {{"to", static_cast<int64_t>(DType::kInt64)}}, half.origins);
+      const ValueId steps = add("Squeeze", y, {{1}});
+      add("Unsqueeze", append_node(graph, "ReverseSequence", {steps, lengths}, {}, half.origins),
+          {{1}});
+    } else if (i == 0 && role.mirrored) {
+      add("Slice", y, {{-1}, {INT64_MIN}, {0}, {-1}});
+    }
+    graph.nodes.back().outputs = {half.outputs[i]};
   }
 }
 
@@ -192,9 +215,11 @@ int fuse_bidirectional(Graph& graph) {
     append_joint(graph, std::exchange(nodes[pair.forward.index], {}),
                  std::exchange(nodes[pair.backward.index], {}), pair);
   }
-  infer_types(graph);
   strip_unused_nodes(graph);
-  graph.compact();
+  infer_types(graph);
+  cancel_reversals(graph);
+  strip_unused_nodes(graph);
+  infer_types(graph);
   return static_cast<int>(pairs.size());
 }
 

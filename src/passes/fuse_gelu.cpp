@@ -20,7 +20,7 @@ namespace {
 std::optional<Gated> match_outer(const Rewriter& graph, const Polynomial& formula,
                                  std::string_view op) {
   const std::optional<Gated> gated = find_gated(graph, formula, op);
-  if (!gated || !is_about(formula, {{{gated->x}, 0.5}, {gated->factors(), 0.5}})) {
+  if (!gated || !is_about(formula, {{{gated->x}, 0.5}, {gated->factors(), 0.5}}, gated->dtype)) {
     return std::nullopt;
   }
   return gated;
@@ -30,7 +30,7 @@ bool fuse_exact_form(Rewriter& graph, const Polynomial& formula) {
   const std::optional<Gated> erf = match_outer(graph, formula, "Erf");
   if (!erf) return false;
   const Polynomial argument = {{{erf->x}, 1 / std::numbers::sqrt2}};
-  if (!is_about(expand(graph, erf->gate->inputs[0]), argument)) return false;
+  if (!is_about(expand(graph, erf->gate->inputs[0]), argument, erf->dtype)) return false;
   return graph.replace(graph.add("Gelu", {erf->x}));
 }
 
@@ -40,12 +40,12 @@ bool fuse_tanh_form(Rewriter& graph, const Polynomial& formula) {
   const ValueId x = tanh->x;
   const double slope = std::sqrt(2 / std::numbers::pi);
   const Polynomial argument = {{{x}, slope}, {{x, x, x}, 0.044715 * slope}};
-  if (!is_about(expand(graph, tanh->gate->inputs[0]), argument)) return false;
+  if (!is_about(expand(graph, tanh->gate->inputs[0]), argument, tanh->dtype)) return false;
   return graph.replace(graph.add("Gelu", {x}, {{"approximate", std::string("tanh")}}));
 }
 
 bool fuse(Rewriter& graph, const Node& root) {
-  if (!yields_float32(graph, root)) return false;
+  if (!yields_fast_float(graph, root)) return false;
   const Polynomial formula = expand(graph, root);
   return fuse_exact_form(graph, formula) || fuse_tanh_form(graph, formula);
 }

@@ -17,6 +17,7 @@
 
 #include "ir/elements.h"
 #include "ops/axes.h"
+#include "ops/compute.h"
 #include "ops/evaluate.h"
 #include "passes/constants.h"
 #include "passes/match.h"
@@ -112,21 +113,21 @@ bool replace_by_norm(Rewriter& graph, const NormMatcher& norm) {
   if (!std::equal(norm.axes.rbegin(), norm.axes.rend(), order.rbegin())) return false;
   Dims sizes;
   for (const int64_t axis : norm.axes) sizes.push_back(shape[axis]);
-  const Type scale_type = {DType::kFloat32, sizes};
+  const Type scale_type = {graph.type(norm.x).dtype, sizes};
   if (static_size(scale_type).value_or(0) == 0) return false;
 
-  Tensor ones(DType::kFloat32, *scale_type.static_shape());
-  std::ranges::fill(ones.values<float>(), 1.0F);
+  const Tensor ones = broadcast_to(scalar_tensor(scale_type.dtype, 1), *scale_type.static_shape());
+
   const bool in_place = std::ranges::is_sorted(order);
   const ValueId x = in_place ? norm.x : add_transpose(graph, norm.x, order);
   const ValueId y =
-      graph.add("LayerNormalization", {x, graph.add_constant("scale", std::move(ones))},
+      graph.add("LayerNormalization", {x, graph.add_constant("scale", ones)},
                 {{"axis", -std::ssize(sizes)}, {"epsilon", static_cast<float>(norm.epsilon)}});
   return graph.replace(add_transpose(graph, y, inverse(order)));
 }
 
 bool fuse_normalization(Rewriter& graph, const Node& root) {
-  if ((root.op != "Div" && root.op != "Mul") || !yields_float32(graph, root)) return false;
+  if ((root.op != "Div" && root.op != "Mul") || !yields_fast_float(graph, root)) return false;
   for (int side = 0; side < (root.op == "Mul" ? 2 : 1); ++side) {
     NormMatcher norm(graph);
     if (norm.match(root, side)) return replace_by_norm(graph, norm);
@@ -142,13 +143,13 @@ std::optional<Tensor> as_parameter(const Rewriter& graph, const Node& norm, cons
   const std::optional<Shape> sizes = to_constants({shape.begin() + axis, shape.end()});
   const Shape inner(operand.shape().begin() + axis, operand.shape().end());
   if (!sizes || element_count(inner) != operand.size()) return std::nullopt;
-  const auto is_finite = [](float value) { return std::isfinite(value); };
-  if (!std::ranges::all_of(operand.values<float>(), is_finite)) return std::nullopt;
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (!std::ranges::all_of(to_doubles(operand), is_finite)) return std::nullopt;
   return evaluate("Expand", {operand.reshaped(inner), ints_tensor(*sizes)});
 }
 
 bool absorb_affine(Rewriter& graph, const Node& root) {
-  if ((root.op != "Mul" && root.op != "Add") || !yields_float32(graph, root)) return false;
+  if ((root.op != "Mul" && root.op != "Add") || !yields_fast_float(graph, root)) return false;
   const int side = graph.constant(root.inputs[0]) ? 1 : 0;
   const ValueId y = root.inputs[side];
   const Tensor* operand = graph.constant(root.inputs[1 - side]);

@@ -9,7 +9,7 @@ namespace burnish {
 namespace {
 
 bool fuse(Rewriter& graph, const Node& root) {
-  if (root.op != "Mul" || !yields_float32(graph, root)) return false;
+  if (root.op != "Mul" || !yields_fast_float(graph, root)) return false;
   for (const int side : {0, 1}) {
     const ValueId x = root.inputs[side];
     const Node* sigmoid = graph.private_producer(root.inputs[1 - side], "Sigmoid");

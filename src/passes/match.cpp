@@ -25,8 +25,15 @@ bool yields_float32(const Rewriter& graph, const Node& node) {
   return node.outputs[0] != kNoValue && graph.type(node.outputs[0]).dtype == DType::kFloat32;
 }
 
-bool is_about(double value, double exact) {
-  return std::abs(value - exact) <= 4e-6 * std::abs(exact);
+bool yields_fast_float(const Rewriter& graph, const Node& node) {
+  return yields_float32(graph, node) ||
+         (node.outputs[0] != kNoValue && graph.type(node.outputs[0]).dtype == DType::kFloat16);
+}
+
+bool is_about(double value, double exact, DType dtype) {
+  // A coefficient may be the product of two rounded constants.
+  const double tolerance = dtype == DType::kFloat16 ? 0x1p-10 : 4e-6;
+  return std::abs(value - exact) <= tolerance * std::abs(exact);
 }
 
 bool are_private(const Rewriter& graph, std::span<const Node* const> nodes, const Node& root) {

@@ -14,12 +14,13 @@ bool same_shape(const Rewriter& graph, ValueId a, ValueId b);
 // Whether broadcasting `x` against `other` surely gives the shape of `x`.
 bool keeps_shape(const Rewriter& graph, ValueId x, ValueId other);
 
-// Fusions and weight folding round differently from the nodes that they replace. They keep to
-// float32, where the difference is negligible and the fast kernels gain from it.
+// Weight folding rounds its results. It keeps to float32, where that is negligible.
 bool yields_float32(const Rewriter& graph, const Node& node);
+// Fusions take float16 too, since the kernels compute that in float32.
+bool yields_fast_float(const Rewriter& graph, const Node& node);
 
-// Whether a constant is `exact`, written with at least six digits.
-bool is_about(double value, double exact);
+// Whether a constant is `exact`, written with at least six digits, or with all that float16 has.
+bool is_about(double value, double exact, DType dtype);
 
 // Whether the outputs of `nodes` are read by `root` and by each other alone. Repeats are allowed.
 bool are_private(const Rewriter& graph, std::span<const Node* const> nodes, const Node& root);

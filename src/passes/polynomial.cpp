@@ -74,9 +74,9 @@ Polynomial expand(const Rewriter& graph, const Node& root) { return Expander(gra
 
 Polynomial expand(const Rewriter& graph, ValueId id) { return Expander(graph).of(id); }
 
-bool is_about(const Polynomial& polynomial, const Polynomial& exact) {
-  return std::ranges::equal(polynomial, exact, [](const auto& a, const auto& b) {
-    return a.first == b.first && is_about(a.second, b.second);
+bool is_about(const Polynomial& polynomial, const Polynomial& exact, DType dtype) {
+  return std::ranges::equal(polynomial, exact, [&](const auto& a, const auto& b) {
+    return a.first == b.first && is_about(a.second, b.second, dtype);
   });
 }
 
@@ -90,7 +90,7 @@ std::optional<Gated> find_gated(const Rewriter& graph, const Polynomial& polynom
     if (factors.size() != 2) continue;
     for (const int side : {0, 1}) {
       const Node* gate = graph.private_producer(factors[side], op);
-      if (gate) return Gated{factors[1 - side], gate};
+      if (gate) return Gated{factors[1 - side], gate, graph.type(factors[side]).dtype};
     }
   }
   return std::nullopt;

@@ -19,13 +19,14 @@ Polynomial expand(const Rewriter& graph, const Node& root);
 // The same for a value, which may itself be a variable.
 Polynomial expand(const Rewriter& graph, ValueId id);
 
-// The same terms, with coefficients that agree to about six digits.
-bool is_about(const Polynomial& polynomial, const Polynomial& exact);
+// The same terms, with coefficients that agree as far as constants of `dtype` do.
+bool is_about(const Polynomial& polynomial, const Polynomial& exact, DType dtype);
 
 // A product of two values, one of them an activation that nothing else reads.
 struct Gated {
   ValueId x = kNoValue;
   const Node* gate = nullptr;
+  DType dtype = DType::kFloat32;
 
   Factors factors() const;
 };

@@ -154,6 +154,7 @@ y20 = DequantizeLinear(bytes, x, bytes) {axis=1, block_size=1}
 y21 = ConvInteger(bytes, bytes, zero, zero) {group=1}
 y22 = MatMulInteger(bytes, bytes, zero, zero)
 y23, z23 = GroupedNonMaxSuppression(columns, scores, count, _, _, columns, scores, count, one)
+y24 = ReverseSequence(steps, block) {time_axis=0, batch_axis=1}
 output y1
 )";
 

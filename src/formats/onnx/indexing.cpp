@@ -85,19 +85,6 @@ void expand_space_to_depth(PendingNode& node, Emitter& emit) {
                       .reshape(concat({x.size(0), x.size(1) * side * side, height, width}))};
 }
 
-void expand_reverse_sequence(PendingNode& node, Emitter& emit) {
-  const Expr x = emit.input(0);
-  const auto batch = node.attributes.get<int64_t>("batch_axis", 1);
-  const auto time = node.attributes.get<int64_t>("time_axis", 0);
-  if ((batch != 0 && batch != 1) || time != 1 - batch) {
-    fail("batch_axis and time_axis must be 0 and 1, in either order");
-  }
-  const Expr lengths = emit.input(1).along(batch, x.rank());
-  const Expr steps = x.positions(time);
-  const Expr sources = where(steps("Less", {lengths}), lengths - steps - 1, steps);
-  node.results = {x("GatherElements", {sources("Expand", {x.shape()})}, {{"axis", time}})};
-}
-
 // Negative pads cut. Either way, an odd amount takes one more at the end.
 void expand_center_crop_pad(PendingNode& node, Emitter& emit) {
   const Expr x = emit.input(0);
@@ -136,7 +123,7 @@ constexpr Operator kOperators[] = {
     {"EyeLike", "dtype k", expand_eye_like},
     {"NonZero"},
     {"OneHot", "axis", expand_one_hot},
-    {"ReverseSequence", "batch_axis time_axis", expand_reverse_sequence},
+    {"ReverseSequence", "batch_axis time_axis"},
     {"Scatter", "axis", upgrade_scatter},
     {"ScatterElements", "axis reduction"},
     {"ScatterND", "reduction"},
