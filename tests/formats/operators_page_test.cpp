@@ -36,7 +36,12 @@ std::string page() {
 
 Burnish imports these operators from opsets {} to {}, over bool, the 8- to 64-bit integers, float16,
 bfloat16, float32 and float64. `Constant` becomes a weight. Any other operator, attribute or
-element type is refused by name, and `burnish inspect MODEL` lists all that a model lacks.
+element type is refused by name, and `burnish inspect MODEL` lists all that a model lacks. A
+program can [add operators](cpp.md#custom-operators) of its own.
+
+Weights of 2 or 4 bits are unpacked to bytes for DequantizeLinear, MatMulNBits and
+GatherBlockQuantized. Quantized operators become float ones between DequantizeLinear and
+QuantizeLinear, so a result can be one step away from another engine's.
 
 - A **kept** operator is a node of Burnish's graph.
 - A **rewritten** one is spelled with others, and runs on their kernels. Reports still give the

@@ -1,5 +1,8 @@
 """Models as the onnx package writes them, at old and new opsets, against other implementations."""
 
+import re
+import subprocess
+
 import numpy as np
 import onnx
 import pytest
@@ -134,3 +137,53 @@ def test_all_that_is_unsupported_comes_in_one_error():
     model.graph.output[0].name = "z"
     with pytest.raises(burnish.UnsupportedError, match=r"(?s)example\.First.*example\.Second"):
         burnish.convert(model, progress=False)
+
+
+HALF_BLOCK = """<ir_version: 8, opset_import: ["" : 17]>
+block (float16[2,5,8] x) => (float16[2,5,8] y) {
+    mean = ReduceMean <axes=[-1]> (x)
+    centred = Sub (x, mean)
+    square = Pow (centred, two)
+    variance = ReduceMean <axes=[-1]> (square)
+    floored = Add (variance, epsilon)
+    deviation = Sqrt (floored)
+    normal = Div (centred, deviation)
+    h = Mul (normal, gain)
+    keys = Transpose <perm=[0,2,1]> (h)
+    product = MatMul (h, keys)
+    scores = Div (product, root)
+    wide = Cast <to=1> (scores)
+    exact = Softmax (wide)
+    weights = Cast <to=10> (exact)
+    a = MatMul (weights, h)
+    argument = Div (a, root)
+    erf = Erf (argument)
+    gate = Add (erf, one)
+    gated = Mul (a, gate)
+    y = Div (gated, two)
+}"""
+
+
+@pytest.mark.parametrize(("root", "last"), [(2**0.5, "Gelu"), (1.42, "Div")])
+def test_float16_patterns_are_recognised(command, tmp_path, root, last):
+    model = onnx.parser.parse_model(HALF_BLOCK)
+    numbers = {"one": 1, "two": 2, "root": root, "epsilon": 1e-3, "gain": floats(8) / 2}
+    for name, value in numbers.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.array(value, "f2"), name))
+    converted = burnish.convert(model, progress=False)
+    converted.save(tmp_path / "m.burnish")
+    text = subprocess.check_output(
+        [command, "inspect", tmp_path / "m.burnish", "--graph"], text=True
+    )
+    operators = re.findall(r" = (\w+)\(", text)
+    assert (*operators[:2], operators[-1]) == ("LayerNormalization", "ScaledAttention", last)
+    x = floats(2, 5, 8).astype("f2")
+    (want,) = ReferenceEvaluator(model).run(None, {"x": x})
+    np.testing.assert_allclose(converted(x), want, atol=5e-3, strict=True)
+
+
+def test_a_tensor_may_be_named_as_its_first_output():
+    model = one_node("Neg", 17, {"x": floats(2)})
+    assert list(burnish.convert(model, outputs=["y0:0"], progress=False).run({"x": floats(2)})) == [
+        "y0"
+    ]

@@ -79,6 +79,18 @@ QKV = [floats(2, 5, 12, seed=seed) for seed in range(3)]
 ANGLES = [weights(9, 2), Weight(floats(9, 2))]
 THREE = {"num_heads": 3}
 ALL_FOUR = {"outputs": ["y", "first", "inverse", "counts"]}
+GROUPS = {"num_heads": 4, "kv_num_heads": 2, "outputs": ["y", "keys", "values"]}
+WIDE_ANGLES = [weights(9, 8), Weight(floats(9, 8))]
+
+
+def grouped(tokens, capacity, last_positions, total):
+    """The operands of a GroupQueryAttention, whose cache holds zeros where it is unused."""
+    batch = len(last_positions)
+    used = np.arange(capacity)[:, None] <= ints(last_positions)[:, None, None, None] - tokens
+    new = [floats(batch, tokens, width, seed=seed) for seed, width in enumerate((64, 32, 32))]
+    past = [floats(batch, 2, capacity, 16, seed=seed) * used for seed in range(2)]
+    return [*new, *past, ints(last_positions, np.int32), ints(total, np.int32)]
+
 
 AGAINST_ONNXRUNTIME = [
     ("CenterCropPad", [floats(4, 7, 2), Weight([7, 4])], {"axes": [0, -2]}),
@@ -151,6 +163,21 @@ AGAINST_ONNXRUNTIME = [
         {"outputs": ["y", "lengths"]},
     ),
     (MS + "FastGelu", [HIDDEN, weights(12)], {}),
+    (
+        MS + "FusedConv",
+        [floats(2, 3, 5, 5), weights(4, 3, 3, 3), weights(4), floats(2, 4, 5, 5)],
+        {"activation": "Clip", "activation_params": [-0.5, 1.0], "pads": [1, 1, 1, 1]},
+    ),
+    (
+        MS + "FusedConv",
+        [floats(2, 3, 5), weights(4, 3, 3)],
+        {"activation": "HardSigmoid", "activation_params": [0.3, 0.4]},
+    ),
+    (
+        MS + "FusedGemm",
+        [floats(2, 3), weights(4, 3), weights(4)],
+        {"activation": "LeakyRelu", "activation_alpha": 0.3, "transB": 1},
+    ),
     (MS + "FusedMatMul", [floats(2, 4, 3), floats(5, 4)], {"transA": 1, "transB": 1, "alpha": 0.5}),
     (
         MS + "FusedMatMul",
@@ -158,6 +185,24 @@ AGAINST_ONNXRUNTIME = [
         {"transA": 1, "transBatchA": 1, "transBatchB": 1},
     ),
     (MS + "Gelu", [HIDDEN], {}),
+    (MS + "GroupQueryAttention", grouped(3, 0, [2, 2], 3), GROUPS),
+    (MS + "GroupQueryAttention", grouped(1, 5, [5, 2], 6), {**GROUPS, "local_window_size": 2}),
+    (MS + "GroupQueryAttention", grouped(1, 8, [3, 4], 5), {**GROUPS, "softcap": 0.5}),
+    (
+        MS + "GroupQueryAttention",
+        [*grouped(3, 2, [4], 5), *WIDE_ANGLES],
+        {**GROUPS, "do_rotary": 1},
+    ),
+    (
+        MS + "GroupQueryAttention",
+        [floats(1, 3, 128), None, None, *grouped(3, 2, [4], 5)[3:], *WIDE_ANGLES],
+        {**GROUPS, "do_rotary": 1, "rotary_interleaved": 1, "scale": 0.1},
+    ),
+    (
+        MS + "GroupQueryAttention",
+        [*grouped(3, 2, [4], 5), None, None, None, floats(1, 4, 3, 5), weights(4)],
+        GROUPS,
+    ),
     (MS + "MultiHeadAttention", [*QKV, weights(36), FLAGS, floats(2, 1, 5, 5)], THREE),
     (MS + "MultiHeadAttention", [HIDDEN, *PAST], THREE),
     (

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/onnx/control.h"
 #include "formats/onnx/declarations.h"
+#include "formats/onnx/low_bits.h"
 #include "formats/onnx/nodes.h"
 #include "formats/onnx/selection.h"
 
@@ -75,6 +76,7 @@ class Importer {
   Importer(const ModelProto& model, TensorReader& tensors, const GraphProto& proto,
            Selection selection, Graph& graph)
       : model_(model),
+        graph_proto_(proto),
         tensors_(tensors),
         selection_(std::move(selection)),
         input_types_(proto.inputs),
@@ -185,6 +187,14 @@ class Importer {
     }
   }
 
+  ValueId find_operand(std::string_view name, const NodeProto& reader) {
+    const auto weight = initializers_.find(name);
+    if (weight == initializers_.end() || !can_unpack(*weight->second, reader)) return find(name);
+    if (const auto known = unpacked_.find(name); known != unpacked_.end()) return known->second;
+    Tensor bytes = read_unpacked(*weight->second, tensors_);
+    return unpacked_[name] = graph_.add_constant(std::string(name), std::move(bytes));
+  }
+
   void take(const Selection::Step& step) {
     const NodeProto& proto = *step.node;
     const size_t nodes_before = graph_.nodes.size();
@@ -227,7 +237,8 @@ class Importer {
     PendingNode node = screen_node(proto, model_.opset, &selection_.needed, tensors_);
     bool complete = true;
     for (const std::string_view name : proto.inputs) {
-      node.inputs.push_back(name.empty() ? kNoValue : find(name));
+      node.inputs.push_back(name.empty() ? kNoValue : find_operand(name, proto));
+      node.fed.push_back(&graph_proto_ == &model_.graph && inputs_.contains(name));
       complete &= name.empty() || node.inputs.back() != kNoValue;
     }
     if (proto.bodies.empty()) {
@@ -349,12 +360,14 @@ class Importer {
   }
 
   const ModelProto& model_;
+  const GraphProto& graph_proto_;
   TensorReader& tensors_;
   Selection selection_;
   InputTypes input_types_;
   std::unordered_set<std::string_view> inputs_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
   std::unordered_map<std::string_view, ValueId> values_;
+  std::unordered_map<std::string_view, ValueId> unpacked_;
   std::unordered_map<std::string_view, std::exception_ptr> failures_;
   Graph& graph_;
   Obstacles obstacles_;

@@ -1,11 +1,13 @@
-// The operators that ONNX Runtime's optimizer fuses transformers into, taken apart again.
+// The operators that ONNX Runtime's optimizer fuses layers into, taken apart again.
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "base/error.h"
 #include "formats/expression.h"
 #include "formats/onnx/attention.h"
 #include "formats/onnx/families.h"
+#include "formats/onnx/quantized.h"
 #include "ir/elements.h"
 #include "ops/axes.h"
 #include "ops/evaluate.h"
@@ -44,6 +46,40 @@ void expand_fused_matmul(PendingNode& node, Emitter& emit) {
   const Expr product = operand(0, "A")("MatMul", {operand(1, "B")});
   const float alpha = node.attributes.get<float>("alpha", 1);
   node.results = {alpha == 1 ? product : product * alpha};
+}
+
+// Takes the activation's attributes from `node`. Its parameters are alpha and beta, or Clip's
+// bounds.
+std::function<Expr(const Expr&)> take_activation(PendingNode& node) {
+  const auto op = node.attributes.get<std::string>("activation", "Identity");
+  constexpr std::string_view kKnown[] = {"Clip", "HardSigmoid", "Identity", "LeakyRelu",
+                                         "Relu", "Sigmoid",     "Softplus", "Tanh"};
+  if (std::ranges::find(kKnown, op) == std::end(kKnown)) unsupported("the activation {}", op);
+  auto parameters = node.attributes.get<std::vector<float>>("activation_params", {});
+  for (const char* name : {"activation_alpha", "activation_beta"}) {
+    if (node.attributes.has(name)) parameters.push_back(node.attributes.get<float>(name));
+  }
+  for (const char* name :
+       {"activation", "activation_params", "activation_alpha", "activation_beta"}) {
+    node.attributes.erase(name);
+  }
+  if (op == "Clip" && parameters.size() != 2) fail("Clip needs two activation_params");
+  return [=](const Expr& x) {
+    if (op == "Clip") return x(op, {x.like(parameters[0]), x.like(parameters[1])});
+    Attributes attributes;
+    if (!parameters.empty()) attributes.set("alpha", parameters[0]);
+    if (parameters.size() > 1) attributes.set("beta", parameters[1]);
+    return x(op, {}, attributes);
+  };
+}
+
+// FusedConv and FusedGemm. A fourth input is added before the activation.
+void expand_fused_layer(PendingNode& node, Emitter& emit) {
+  const auto activate = take_activation(node);
+  std::vector<ValueId> weights = {emit.input(1)};
+  if (node.has_input(2)) weights.push_back(emit.input(2));
+  const Expr y = emit.input(0)(node.op == "FusedConv" ? "Conv" : "Gemm", weights, node.attributes);
+  node.results = {activate(plus_optional(y, emit.optional_input(3)))};
 }
 
 float epsilon_of(const PendingNode& node) { return node.attributes.get<float>("epsilon", 1e-12F); }
@@ -130,8 +166,16 @@ void screen_attention(PendingNode& node) {
   }
 }
 
+struct AttentionInputs {
+  // The product of the input and the columns [begin, end) of the weights.
+  std::function<Expr(int64_t begin, int64_t end)> project;
+  Expr mask;
+  Expr past;
+  Expr score_bias;
+};
+
 // The projections are part of it, and keys and values share one cache.
-void expand_attention(PendingNode& node, Emitter& emit) {
+void expand_projected_attention(PendingNode& node, Emitter& emit, const AttentionInputs& inputs) {
   const Expr weights = emit.input(1);
   const int64_t total = weights.fixed_size(1);
   const Ints widths = node.attributes.get<Ints>("qkv_hidden_sizes", Ints(3, total / 3));
@@ -143,18 +187,40 @@ void expand_attention(PendingNode& node, Emitter& emit) {
   std::vector<Expr> qkv;
   int64_t begin = 0;
   for (const int64_t width : widths) {
-    const Expr product = emit.input(0)("MatMul", {columns(emit, weights, begin, begin + width)});
+    const Expr product = inputs.project(begin, begin + width);
     const Expr bias = columns(emit, emit.optional_input(2), begin, begin + width);
     qkv.push_back(
         split_heads(plus_optional(product, bias), node.attributes.get<int64_t>("num_heads")));
     begin += width;
   }
-  if (node.has_input(4)) {
-    for (const int i : {1, 2}) qkv[i] = after_past(emit.input(4).at(i - 1), qkv[i]);
+  if (inputs.past.is_given()) {
+    for (const int i : {1, 2}) qkv[i] = after_past(inputs.past.at(i - 1), qkv[i]);
   }
-  node.results = {masked_attention(node, qkv[0], qkv[1], qkv[2], emit.optional_input(3),
-                                   emit.optional_input(5))};
+  node.results = {masked_attention(node, qkv[0], qkv[1], qkv[2], inputs.mask, inputs.score_bias)};
   if (node.needs(1)) node.results.push_back(concat({qkv[1].unsqueeze({0}), qkv[2].unsqueeze({0})}));
+}
+
+void expand_attention(PendingNode& node, Emitter& emit) {
+  const auto project = [&](int64_t begin, int64_t end) {
+    return emit.input(0)("MatMul", {columns(emit, emit.input(1), begin, end)});
+  };
+  expand_projected_attention(
+      node, emit,
+      {project, emit.optional_input(3), emit.optional_input(4), emit.optional_input(5)});
+}
+
+void expand_quantized_attention(PendingNode& node, Emitter& emit) {
+  const Expr x = dequantized(emit.input(0), emit.input(3), emit.optional_input(6), 1);
+  const auto project = [&](int64_t begin, int64_t end) {
+    const auto part = [&](size_t index) {
+      const Expr all = emit.optional_input(index);
+      const bool is_shared = all.is_given() && product(all.dims()) == 1;
+      return is_shared ? all : columns(emit, all, begin, end);
+    };
+    return x("MatMul", {dequantized(part(1), part(4), part(7), 1)}).cast(emit.input(3).dtype());
+  };
+  expand_projected_attention(
+      node, emit, {project, emit.optional_input(5), emit.optional_input(8), {emit, kNoValue}});
 }
 
 void expand_multi_head_attention(PendingNode& node, Emitter& emit) {
@@ -190,11 +256,19 @@ constexpr Operator kOperators[] = {
     {"com.microsoft.BiasGelu", "", expand_gelu},
     {"com.microsoft.EmbedLayerNormalization", "epsilon mask_index_type", expand_embed_layer_norm},
     {"com.microsoft.FastGelu", "", expand_fast_gelu},
+    {"com.microsoft.FusedConv",
+     "activation activation_params auto_pad dilations group kernel_shape pads strides",
+     expand_fused_layer},
+    {"com.microsoft.FusedGemm",
+     "activation activation_alpha activation_beta alpha beta transA transB", expand_fused_layer},
     {"com.microsoft.FusedMatMul", "alpha transA transB transBatchA transBatchB",
      expand_fused_matmul},
     {"com.microsoft.Gelu", "", expand_gelu},
     {"com.microsoft.MultiHeadAttention", "mask_filter_value num_heads scale unidirectional",
      expand_multi_head_attention},
+    {"com.microsoft.QAttention",
+     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional",
+     expand_quantized_attention, screen_attention},
     {"com.microsoft.QuickGelu", "alpha", expand_quick_gelu},
     {"com.microsoft.SkipLayerNormalization", "epsilon", expand_skip_layer_norm, screen_skip_norm},
     {"com.microsoft.SkipSimplifiedLayerNormalization", "epsilon", expand_skip_rms_norm,

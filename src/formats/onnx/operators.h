@@ -30,6 +30,8 @@ struct PendingNode : Node {
   size_t needed_outputs = 0;
   // For each output, whether they depend on that one.
   std::vector<bool> needed;
+  // For each input, whether the caller feeds it.
+  std::vector<bool> fed;
   // If an upgrade sets these, they stand for the outputs and the node itself is dropped. One that
   // is not needed may be kNoValue, or left off the end.
   std::vector<ValueId> results;

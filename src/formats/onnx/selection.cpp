@@ -111,8 +111,9 @@ class Selector {
         if (matches && !node.outputs[index].empty()) names.push_back(node.outputs[index]);
       }
     }
-    // Models that came from TensorFlow keep its names.
-    const auto found = producers_.find(wanted + ":0");
+    // Models that came from TensorFlow keep its names, and its users add ":0" to any name.
+    const auto found = producers_.find(wanted.ends_with(":0") ? wanted.substr(0, wanted.size() - 2)
+                                                              : wanted + ":0");
     return names.empty() && found != producers_.end() ? Names{found->first} : names;
   }
 

@@ -54,9 +54,8 @@ void upgrade_resize(PendingNode& node, Emitter& emit) {
   // Where a scale gives a fractional length, ONNX 1.22 aligns the corners with that length. Its
   // later releases, PyTorch and ONNX Runtime take the rounded one, and so does the graph. No
   // exporter vouches for scales that are fed at run time, so it stays open which is meant.
-  if (node.opset >= 19 && mapping == "align_corners" && node.has_input(2) &&
-      !emit.constant(node.inputs[2])) {
-    unsupported("align_corners with scales that are not constant; export it with sizes");
+  if (node.opset >= 19 && mapping == "align_corners" && node.has_input(2) && node.fed[2]) {
+    unsupported("align_corners with scales that are an input of the model; export it with sizes");
   }
 }
 
