@@ -20,10 +20,13 @@ struct Guess {
   int64_t length;
   int64_t image;
   int64_t batch = 1;
+  // Whether each input's first open axis is the batch, as in a state of [layers, batch, hidden].
+  bool batch_anywhere = false;
 };
 
 // 256 is for networks that halve an image more often than 224 allows.
-constexpr Guess kGuesses[] = {{128, 224}, {64, 256}, {32, 128}, {16, 64}, {8, 32}, {4, 28}, {1, 1}};
+constexpr Guess kGuesses[] = {{128, 224}, {64, 256}, {32, 128}, {16, 64},
+                              {8, 32},    {4, 28},   {1, 1},    {128, 224, 1, true}};
 constexpr int64_t kColors = 3;
 constexpr int64_t kLargestVolume = 32;
 
@@ -36,7 +39,8 @@ int64_t usual_size(const Dims& shape, size_t axis, Guess guess) {
   if (mentions(name, "batch")) return guess.batch;
   if (mentions(name, "seq") || mentions(name, "len")) return guess.length;
   if (mentions(name, "channel")) return kColors;
-  if (axis == 0) return guess.batch;
+  const bool is_first_open = std::ranges::all_of(std::span(shape).first(axis), &Dim::is_constant);
+  if (axis == 0 || (guess.batch_anywhere && is_first_open)) return guess.batch;
   if (shape.size() < 4) return guess.length;
 
   const bool channels_last = shape.back().is_constant() && shape.back().value() <= kColors + 1;
@@ -213,7 +217,7 @@ bool gives_nan(const GeneratedData& data) {
 void vary_last_sample(Session& session, std::vector<Input> inputs, Guess guess, bool positive,
                       GeneratedData& data) {
   for (Input& input : inputs) input.stated.clear();
-  const Sizes sizes(inputs, {guess.length / 4 + 1, guess.image, 2});
+  const Sizes sizes(inputs, {guess.length / 4 + 1, guess.image, 2, guess.batch_anywhere});
   if (sizes.describe().empty()) return;
   try {
     const auto count = static_cast<int>(data.samples.size());

@@ -62,6 +62,19 @@ TEST(Generate, VariesTheLastSampleIfTheModelAllows) {
   EXPECT_THAT(generate(rigid, 3).samples[2][0].shape(), ElementsAre(1, 128));
 }
 
+TEST(Generate, FindsTheBatchOfAStateOnItsSecondAxis) {
+  const GeneratedData data = generate(R"(
+    input x: float32[a,t]
+    input state: float32[2,b,4]
+    const w: float32[128,4]
+    h = MatMul(x, w)
+    const first: int64[] = [0]
+    last = Gather(state, first)
+    y = Concat(h, last) {axis=1}
+    output y)");
+  EXPECT_THAT(data.samples[0][1].shape(), ElementsAre(2, 1, 4));
+}
+
 TEST(Generate, TakesChannelsFromTheFirstLayer) {
   const GeneratedData data = generate(R"(
     input x: float32[n,c,8,8]

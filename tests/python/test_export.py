@@ -1,6 +1,9 @@
 """Exported models pass the checker, and answer in ONNX Runtime as their sources do."""
 
+import json
+import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -75,3 +78,26 @@ def test_the_source_is_never_replaced(convnet):
     with pytest.raises(burnish.Error, match="never replaced"):
         export(convnet, convnet.path)
     assert convnet.path.read_bytes() == before
+
+
+def corpus_models():
+    corpus = os.environ.get("BURNISH_CORPUS")
+    if not corpus:
+        reason = "BURNISH_CORPUS does not name a folder of real models"
+        return [pytest.param(None, marks=pytest.mark.skip(reason=reason))]
+    paths = sorted(Path(corpus).glob("onnx/*/*.onnx"))
+    return [pytest.param(path, id=path.parent.name) for path in paths]
+
+
+@pytest.mark.parametrize("source", corpus_models())
+def test_real_models_run_in_onnxruntime_as_their_sources_do(source, tmp_path):
+    export(Case(source), tmp_path / "simple.onnx")
+    onnx.checker.check_model(tmp_path / "simple.onnx", full_check=True)
+    sample = dict(np.load(source.with_name("inputs.npz")))
+    got, want = (Case(path).expected(sample) for path in (tmp_path / "simple.onnx", source))
+    assert list(got) == list(want)
+    # ONNX Runtime's rounding in 8 or 16 bits differs between its opsets' kernels.
+    budget = json.loads(source.with_name("case.json").read_text()).get("tolerance", 1e-4)
+    for name, values in want.items():
+        error = np.linalg.norm(got[name] - values.astype("f8"))
+        assert error <= budget * np.linalg.norm(values.astype("f8"))
