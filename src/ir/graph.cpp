@@ -57,6 +57,7 @@ ValueId Graph::add_constant(std::string name, Tensor tensor) {
 void Graph::compact() {
   std::vector<ValueId> renumbered(values.size(), kNoValue);
   std::vector<Value> kept;
+  kept.reserve(values.size());
   for_each_mention(*this, [&](ValueId& id) {
     if (renumbered[id] == kNoValue) {
       renumbered[id] = static_cast<ValueId>(kept.size());

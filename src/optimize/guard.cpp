@@ -201,7 +201,7 @@ bool Guard::is_stale() const {
 bool Guard::stays_slower(const Recipe& candidate, std::span<const Rewrite> later,
                          const RaceRules& rules) {
   const auto finished = [&](Recipe recipe) {
-    for (const Rewrite& rewrite : later) apply_unchecked(rewrite, recipe);
+    apply_unchecked(later, recipe);
     progress_.advance();
     return recipe;
   };

@@ -89,7 +89,7 @@ class Rewriting {
   }
 
   Recipe unchecked(Recipe recipe) const {
-    for (const Rewrite& step : enabled_) apply_unchecked(step, recipe);
+    apply_unchecked(enabled_, recipe);
     return recipe;
   }
 
@@ -224,12 +224,11 @@ std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const 
                                                  Progress& progress) {
   const int threads = choose_threads(options.threads, recipe.schedule.threads);
   take_in(recipe.graph, /*runs=*/false, options, progress);
-  const std::vector<Rewrite> rewrites = pass_rewrites(passes);
-  for (size_t i = 0; i < rewrites.size(); ++i) {
-    if (is_disabled(options, rewrites[i].name)) continue;
+  std::vector<Rewrite> rewrites = pass_rewrites(passes);
+  std::erase_if(rewrites, [&](const Rewrite& pass) { return is_disabled(options, pass.name); });
+  apply_unchecked(rewrites, recipe, [&](size_t i) {
     progress.begin_share(rewrites[i].name, kRewritten, rewrites.size() - i);
-    apply_unchecked(rewrites[i], recipe);
-  }
+  });
   progress.begin("read_bank", kSubgraphsTuned);
   disable_lowering_steps(recipe.schedule, options);
   recall(recipe, threads, bank, progress);

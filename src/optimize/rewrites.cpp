@@ -72,14 +72,22 @@ std::vector<Rewrite> lowering_rewrites() {
   return rewrites;
 }
 
-void apply_unchecked(const Rewrite& rewrite, Recipe& recipe) {
-  try {
-    Recipe rewritten = recipe;
-    rewrite.apply(rewritten);
-    check_structure(rewritten.graph);
-    recipe = std::move(rewritten);
-  } catch (const std::exception&) {
-    // The model is right without it. Only optimize() has a report in which to name it.
+// A copy to fall back on costs more than most rewrites do, so one serves for all of them.
+void apply_unchecked(std::span<const Rewrite> rewrites, Recipe& recipe,
+                     const std::function<void(size_t)>& announce) {
+  Recipe fallback = recipe;
+  size_t first_since = 0;
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    if (announce) announce(i);
+    try {
+      rewrites[i].apply(recipe);
+      check_structure(recipe.graph);
+    } catch (const std::exception&) {
+      // The model is right without it. Only optimize() has a report in which to name it.
+      for (; first_since < i; ++first_since) rewrites[first_since].apply(fallback);
+      ++first_since;
+      recipe = fallback;
+    }
   }
 }
 

@@ -30,7 +30,9 @@ std::vector<Rewrite> pass_rewrites(std::span<const Pass> passes);
 // Each switches one of those lowering steps on again.
 std::vector<Rewrite> lowering_rewrites();
 
-// Runs nothing to check the result, but leaves `recipe` as it was if the rewrite throws.
-void apply_unchecked(const Rewrite& rewrite, Recipe& recipe);
+// Runs nothing to check the results, but leaves out each rewrite that throws. `announce` gets the
+// index of each before it starts.
+void apply_unchecked(std::span<const Rewrite> rewrites, Recipe& recipe,
+                     const std::function<void(size_t)>& announce = {});
 
 }  // namespace burnish

@@ -15,6 +15,7 @@ constexpr size_t kMaxPatchValues = 256;
 }  // namespace
 
 int Rewriter::run(Graph& graph, std::initializer_list<Rule> rules, int sweeps) {
+  const size_t values = graph.values.size();
   Rewriter rewriter(graph);
   int total = 0;
   for (int sweep = 0; sweep < sweeps; ++sweep) {
@@ -23,6 +24,7 @@ int Rewriter::run(Graph& graph, std::initializer_list<Rule> rules, int sweeps) {
     total += rewrites;
   }
   rewriter.finish();
+  if (total > 0 || graph.values.size() != values) graph.compact();
   return total;
 }
 
@@ -140,10 +142,10 @@ bool Rewriter::offer(Entry& root, const Rule& rule) {
 }
 
 void Rewriter::finish() {
+  graph_.nodes.reserve(order_.size());
   for (Entry* entry : order_) {
     if (!entry->removed) graph_.nodes.push_back(std::move(entry->node));
   }
-  graph_.compact();
 }
 
 Rewriter::Entry& Rewriter::enter(Node node) {

@@ -12,6 +12,7 @@
 #include "ir/text.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
+#include "optimize/rewrites.h"
 #include "runtime/model_access.h"
 #include "support/folder.h"
 #include "support/tensors.h"
@@ -230,6 +231,20 @@ TEST(Options, ReadsEverySpelling) {
   EXPECT_EQ(parse_calibration("MinMax"), Calibration::kMinMax);
   EXPECT_THROW(parse_calibration("entropy"), Error);
   EXPECT_THROW(convert("any.onnx", {.device = Device::kEdge}), UnsupportedError);
+}
+
+TEST(Rewrites, ThatThrowAreLeftOutAndTheOthersKept) {
+  const auto mark = [](const char* name, bool throws) {
+    return Rewrite{name, "", [=](Recipe& recipe) {
+                     recipe.schedule.disabled.emplace(name);
+                     if (throws) throw Error("halfway through");
+                     return 1;
+                   }};
+  };
+  const Rewrite rewrites[] = {mark("a", false), mark("b", true), mark("c", false), mark("d", true)};
+  Recipe recipe;
+  apply_unchecked(rewrites, recipe);
+  EXPECT_THAT(recipe.schedule.disabled, ::testing::ElementsAre("a", "c"));
 }
 
 }  // namespace
