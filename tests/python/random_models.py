@@ -286,8 +286,10 @@ def resize(g, x):
     if mode == "nearest":
         scales, attributes["nearest_mode"] = np.ceil(scales) ** 2 % 5, "floor"
     if g.chance(0.4):
-        sizes = g("Mul", g("Cast", g("Shape", x), to=onnx.TensorProto.FLOAT), scales)
-        return g("Resize", x, None, None, g("Cast", sizes, to=onnx.TensorProto.INT64), **attributes)
+        scaled = g("Mul", g("Cast", g("Shape", x), to=onnx.TensorProto.FLOAT), scales)
+        return g(
+            "Resize", x, None, None, g("Cast", scaled, to=onnx.TensorProto.INT64), **attributes
+        )
     if g.chance(0.3):
         zero = g("Mul", g("ReduceMax", x, keepdims=0), 0.0)
         scales = g("Add", zero, scales)
@@ -316,8 +318,8 @@ def view(g, x):
         case 3:
             return g("Reshape", x, [0] * axis + [g.pick(1, 2, 3), -1])
         case 4:
-            sizes = g("Gather", g("Shape", x), g.dice.sample(range(x.rank), x.rank))
-            return g("Reshape", x, sizes)
+            order = g.dice.sample(range(x.rank), x.rank)
+            return g("Reshape", x, g("Gather", g("Shape", x), order))
         case 5:
             split = g("Concat", g("Shape", x, end=1), [2, -1], g("Shape", x, start=2), axis=0)
             order = [0, 2, 1, *range(3, x.rank + 1)]
@@ -447,6 +449,7 @@ def recurrent(g, x):
     settings = {"linear_before_reset": g.pick(0, 1)} if op == "GRU" else {}
 
     def layer(sequence, **more):
+        need(sequence.data.size)  # ONNX Runtime would abort.
         size = g.mostly(5, 4)
         w, r = (g.matrix(1, gates * size, n, fan_in=n) for n in (depth, size))
         inputs = (sequence, w, r, g.normal(1, 2 * gates * size), g.mostly(given, None, lengths))
@@ -523,10 +526,57 @@ def choose(g, x):
     return g("Concat", *kept, axis=0)
 
 
+def sizes(g, x):
+    """Arithmetic on sizes, as exporters write it, with the results that are negative or odd."""
+    axis = g.axis(x)
+    size = g("Gather", g("Shape", x), [g.mostly(axis, g.axis(x))])
+    for _ in range(g.pick(1, 2, 3)):
+        op, other = g.pick("Add", "Sub", "Mul", "Div", "Mod", "Min", "Max"), [g.pick(1, 2, 3, -2)]
+        size = g(op, size, other) if op in ("Div", "Mod") else g.either_way(op, size, other)
+    if g.chance(0.2):
+        half = g(g.pick("Ceil", "Floor"), g("Div", g("Cast", size, to=onnx.TensorProto.FLOAT), 2.0))
+        size = g("Cast", half, to=onnx.TensorProto.INT64)
+    match g.dice.randrange(5):
+        case 0:
+            bounds = g.pick(([0], size), (size, [END]), (g("Neg", size), [-1]))
+            return g("Slice", x, *bounds, [axis], [g.mostly(1, 2, -1)])
+        case 1:
+            pads = g("Concat", g("Abs", size), [1], axis=0)
+            return g("Pad", x, pads, None, [axis])
+        case 2:
+            steps = g("Range", np.int64(0), g("Squeeze", size), np.int64(g.pick(1, 1, 2)))
+            return g("Gather", x, steps, axis=axis)
+        case 3:
+            return g("Where", g(g.pick("Less", "Equal"), size, [g.pick(0, 1, 4)]), x, g("Neg", x))
+    return g("Add", x, g("Cast", size, to=onnx.TensorProto.FLOAT))
+
+
+def indexed(g, x):
+    axis = g.axis(x)
+    match g.dice.randrange(5):
+        case 0:
+            return g("Trilu", x, np.int64(g.pick(0, 1, -1)), upper=g.pick(0, 1))
+        case 1:
+            row = g("Neg", g("Slice", x, [0], [1], [0]))
+            return g("ScatterND", x, np.array([[g.pick(0, -1)]]), row)
+        case 2:
+            letters = "abcdef"[: x.rank]
+            result = "".join(g.dice.sample(letters.replace(letters[axis], "z"), x.rank))
+            weights = g.matrix(x.shape[axis], 6, fan_in=x.shape[axis])
+            return g("Einsum", x, weights, equation=f"{letters},{letters[axis]}z->{result}")
+        case 3:
+            need(x.rank == 4)
+            grid = g.normal(x.shape[0], 3, 5, 2, deviation=0.7)
+            padding = g.pick("zeros", "border", "reflection")
+            return g("GridSample", x, grid, padding_mode=padding, align_corners=g.pick(0, 1))
+    return g("Sub", x, g("MatMul", g("Softmax", g("MatMul", x, g("Transpose", x))), x))
+
+
 MOTIFS = (
     *(convolution, convolution, transposed_convolution, mobile_block, padded_window, pool, resize),
     *(activation, affine, combine, transpose, transpose, view, move, move, nothing, reduce),
     *(normalize, normalize, dense, attention, recurrent, control, choose),
+    *(sizes, sizes, indexed),
 )
 
 

@@ -194,5 +194,22 @@ TEST(Control, NestsUpToItsLimit) {
   EXPECT_THAT(error_of([&] { nested(kMaxNesting + 1); }), HasSubstr("nested more than"));
 }
 
+TEST(Regions, KeepApartWhatFollowsFromDifferentSizes) {
+  Graph graph = parse_graph(R"(
+    input x: float32[9]
+    input y: float32[9]
+    a = NonZero(x)
+    b = NonZero(y)
+    p = Neg(a)
+    q = Add(p, a)
+    r = Neg(b)
+    output q
+    output r)");
+  infer_types(graph);
+  std::vector<int64_t> sizes;
+  for (const Region& region : partition(graph).regions) sizes.push_back(region.nodes.size());
+  EXPECT_EQ(sizes, (std::vector<int64_t>{1, 1, 2, 1}));
+}
+
 }  // namespace
 }  // namespace burnish::testing
