@@ -110,10 +110,10 @@ def measure_level(
             *(Engine(name, variant.load) for name, variant in qualified.items()),
         ]
         results = race(case, engines, LOSSLESS, threads, rounds)
-    facts = report.to_dict()
-    share = facts["precision"]["int8_share" if level == "int8" else "bfloat16_share"]
+    accuracy = report.to_dict()["accuracy"]
+    share = accuracy["precision"]["int8_share" if level == "int8" else "bfloat16_share"]
     variants = {name: variant.name for name, variant in qualified.items()}
-    return LevelRow(case.title, results, variants, share, facts["accuracy"]["budget"])
+    return LevelRow(case.title, results, variants, share, accuracy["budget"])
 
 
 @dataclass(frozen=True)

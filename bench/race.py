@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import signal
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -71,7 +72,15 @@ def race(
 
 
 def fastest(case: Case, engines: Sequence[Engine], threads: int, rounds: int) -> Engine:
-    results = race(case, engines, engines[0].name, threads, rounds)
+    """Leaves out a variant that cannot run the model, unless it is the last."""
+    try:
+        results = race(case, engines, engines[0].name, threads, rounds)
+    except BenchError as error:
+        others = [engine for engine in engines if not str(error).startswith(f"{engine.name} ")]
+        if len(others) in (0, len(engines)):
+            raise
+        print(f"  note: {error}", file=sys.stderr)
+        return fastest(case, others, threads, rounds)
     yardstick = results[engines[0].name]
     return max(engines, key=lambda engine: results[engine.name].speedup_over(yardstick))
 

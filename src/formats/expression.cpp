@@ -142,7 +142,10 @@ Expr Expr::at(int64_t index, int64_t axis) const {
 }
 
 Expr Expr::reduce(std::string op, const Ints& axes, bool keep_dims) const {
-  return (*this)(std::move(op), {ints(axes)}, {{"keepdims", int64_t{keep_dims ? 1 : 0}}});
+  // An empty list means the same as none, but no kernel takes an empty input.
+  const std::vector<ValueId> inputs =
+      axes.empty() ? std::vector<ValueId>() : std::vector<ValueId>{ints(axes)};
+  return (*this)(std::move(op), inputs, {{"keepdims", int64_t{keep_dims ? 1 : 0}}});
 }
 
 Expr concat(const std::vector<Expr>& parts, int64_t axis) {

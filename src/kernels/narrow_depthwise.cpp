@@ -32,12 +32,13 @@ class DepthwiseStep {
             4.0 * element_count(workload.outputs[0].shape) * filters.conv().taps(),
             workload.threads)),
         by_channels_(params.at("split") || rows_ < threads_),
-        groups_(ceil_div(channels_, kGroup)) {
+        group_(4 * filters.panels().width()),
+        groups_(ceil_div(channels_, group_)) {
     const int64_t blocks = ceil_div(channels_, params.at("channel_block"));
     channel_parts_ = std::min(groups_, round_up(blocks, by_channels_ ? threads_ : 1));
     // Neighbouring bands both widen the rows between them, so there are few.
     bands_ = std::min(rows_, by_channels_ ? ceil_div(threads_, channel_parts_) : threads_);
-    width_ = std::min(round_up(channels_, 16), ceil_div(groups_, channel_parts_) * kGroup);
+    width_ = round_up(std::min(channels_, ceil_div(groups_, channel_parts_) * group_), 16);
   }
 
   size_t scratch_bytes() const { return threads_ * own_size() * sizeof(float); }
@@ -48,15 +49,12 @@ class DepthwiseStep {
       const int64_t part = by_channels_ ? index / bands_ : index % channel_parts_;
       const Range groups = share(groups_, channel_parts_, part);
       run(buffers, share(rows_, bands_, band),
-          {groups.begin * kGroup, std::min(channels_, groups.end * kGroup)},
+          {groups.begin * group_, std::min(channels_, groups.end * group_)},
           reinterpret_cast<float*>(buffers.scratch) + thread * own_size());
     });
   }
 
  private:
-  // Channels are dealt out in the groups that an Ending is quickest on.
-  static constexpr int64_t kGroup = 32;
-
   int64_t ring_size() const { return widens_ ? ring_rows_ * layer_.x().input * width_ : 0; }
   int64_t own_size() const { return ring_size() + layer_.x().output * width_; }
 
@@ -103,6 +101,7 @@ class DepthwiseStep {
   int64_t ring_rows_;
   int threads_;
   bool by_channels_;
+  int64_t group_;  // Channels are dealt out in the fours of vectors that an Ending is quickest on.
   int64_t groups_;
   int64_t channel_parts_ = 1;
   int64_t bands_ = 1;

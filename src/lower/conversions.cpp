@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kQuantize = "QuantizeLinear";
 constexpr std::string_view kDequantize = "DequantizeLinear";
+constexpr int kMostMoves = 8;
 
 bool has_one_scale(const Graph& graph, const Node* node, std::string_view op) {
   if (!node || node->op != op || node->attributes.get<int64_t>("precision", 0) > 1) return false;
@@ -24,6 +25,10 @@ bool has_one_scale(const Graph& graph, const Node* node, std::string_view op) {
   const Type& scale = graph[node->inputs[1]].type;
   return wide == DType::kFloat32 && size_of(narrow) == 1 && scale.dtype == DType::kFloat32 &&
          scale.rank() <= 1 && scale.shape && product(*scale.shape) == 1;
+}
+
+bool only_moves(const Node& node) {
+  return node.outputs.size() == 1 && (op_of(node).kind == OpKind::kView || node.op == "Transpose");
 }
 
 double scalar_at(const Graph& graph, const Node& node, size_t input) {
@@ -91,24 +96,29 @@ class Mover {
   void make_unsigned(Node& widening) {
     const ValueId x = widening.inputs[0];
     if (graph_[x].type.dtype != DType::kInt8 || graph_.constant(x)) return;
-    if (same_as_unsigned_.count(x) == 0) {
-      Node rounding = {std::string(kQuantize), {}, widening.outputs, {}, widening.origins};
-      if (has_fixed_levels(graph_, producer(x), kQuantize)) {
-        rounding = *producer(x);
-      } else {
-        const ValueId one = constant(DType::kFloat32, 1);
-        const Node plain = {widening.op, {x, one}, widening.outputs, {}, widening.origins};
-        rounding.inputs = {emit(applied_to(plain, x)), one};
-      }
-      shift_zero_point(rounding);
-      rounding = applied_to(rounding, rounding.inputs[0]);
-      const ValueId bytes = rounding.outputs[0];
-      same_.resize(graph_.values.size(), kNoValue);
-      add(std::move(rounding));
-      same_as_unsigned_[x] = resolve(bytes);
-    }
-    widening.inputs[0] = same_as_unsigned_[x];
+    widening.inputs[0] = as_unsigned(x, widening, kMostMoves);
     shift_zero_point(widening);
+  }
+
+  // Rounds afresh what was rounded to x, at most `moves` reshapes ago. Failing that, converts x.
+  ValueId as_unsigned(ValueId x, const Node& reader, int moves) {
+    if (const auto found = unsigned_.find(x); found != unsigned_.end()) return found->second;
+    Node maker = producer(x) ? *producer(x) : Node();
+    if (moves > 0 && producer(x) && only_moves(maker)) {
+      return unsigned_[x] =
+                 emit(applied_to(maker, as_unsigned(maker.inputs[0], reader, moves - 1)));
+    }
+    if (!has_fixed_levels(graph_, producer(x), kQuantize)) {
+      const ValueId one = constant(DType::kFloat32, 1);
+      maker = {std::string(kDequantize), {x, one}, reader.outputs, {}, reader.origins};
+      maker.inputs[0] = emit(applied_to(maker, x));
+      maker.op = kQuantize;
+    }
+    shift_zero_point(maker);
+    maker = applied_to(maker, maker.inputs[0]);
+    same_.resize(graph_.values.size(), kNoValue);
+    add(maker);
+    return unsigned_[x] = resolve(maker.outputs[0]);
   }
 
   bool is_fixed(const Node* node, std::string_view op) const {
@@ -124,8 +134,8 @@ class Mover {
   }
 
   bool sink_widening(const Node& node) {
-    const bool moves = op_of(node).kind == OpKind::kView || node.op == "Transpose";
-    if (!(moves || pools_bytes(&node)) || node.outputs.size() != 1) return false;
+    const bool moves = only_moves(node);
+    if (!moves && !pools_bytes(&node)) return false;
     const Node* source = producer(node.inputs[0]);
     if (!is_fixed(source, kDequantize) &&
         !(moves && casts(graph_, source, DType::kBFloat16, DType::kFloat32))) {
@@ -167,7 +177,7 @@ class Mover {
   std::vector<int> producers_;
   // For a value whose node was dropped, the one that stands for it.
   std::vector<ValueId> same_;
-  std::map<ValueId, ValueId> same_as_unsigned_;
+  std::map<ValueId, ValueId> unsigned_;
 };
 
 }  // namespace
@@ -225,7 +235,9 @@ void erase_unused_conversions(Graph& graph) {
                                                "cpu.MaxPool"};
   std::vector<int> uses = count_uses(graph);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::count(kConversions, node->op) == 0 || uses[node->outputs[0]] > 0) continue;
+    const bool converts = std::ranges::count(kConversions, node->op) > 0 ||
+                          (only_moves(*node) && graph[node->outputs[0]].type.dtype == DType::kInt8);
+    if (!converts || uses[node->outputs[0]] > 0) continue;
     for (const ValueId input : std::exchange(*node, {}).inputs) {
       if (input != kNoValue) --uses[input];
     }

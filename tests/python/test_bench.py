@@ -18,7 +18,7 @@ from bench.engines import Engine, onnxruntime_variants, openvino_variants
 from bench.flops import count_flops
 from bench.models import load_case
 from bench.quantizers import calibration_samples
-from bench.race import Result, race, worst_error
+from bench.race import Result, fastest, race, worst_error
 from bench.scoreboard import Row, Scoreboard
 
 MODEL = """
@@ -139,6 +139,14 @@ def test_worst_error(outputs, expected, error):
     assert worst_error([*map(np.array, outputs)], [*map(np.array, expected)]) == pytest.approx(
         error
     )
+
+
+def test_a_variant_that_cannot_run_does_not_qualify(case):
+    refusing = Engine("refusing", load_refusing)
+    working = onnxruntime_variants(case)[0]
+    assert fastest(case, [refusing, working], 1, 1) == working
+    with pytest.raises(BenchError, match="refusing"):
+        fastest(case, [refusing], 1, 1)
 
 
 def test_the_faster_rival_is_never_our_own_untuned_model():

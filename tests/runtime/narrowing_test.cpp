@@ -71,6 +71,11 @@ const Pattern kPatterns[] = {
      kRows + rounded("a", "x", "0.015625", "int8[] = [-7]") + weights("w", {8, 5}) +
          "b = MatMul(a, w)\n" + rounded("y", "b", "0.0625", "int8[] = [3]") + "output y",
      "QuantizeLinear cpu.NarrowDense DequantizeLinear"},
+    {"SignedBytesFlattened",
+     kRows + "const s: float32[] = [0.125]\nconst z: int8[] = [-9]\nq = QuantizeLinear(x, s, z)\n" +
+         "f = Flatten(q) {axis=2}\na = DequantizeLinear(f, s, z)\n" + weights("w", {8, 5}) +
+         "y = MatMul(a, w)\noutput y",
+     "QuantizeLinear cpu.NarrowDense"},
     {"SignedInput",
      "input x: int8[n,8]\nconst s: float32[] = [2]\na = DequantizeLinear(x, s)\n" +
          weights("w", {5, 8}) + "y = Gemm(a, w) {transB=1}\noutput y",
