@@ -63,8 +63,8 @@ constexpr std::pair<std::string_view, Unary> kUnaryOps[] = {
     {"Abs", Unary::kAbs},           {"Neg", Unary::kNeg},     {"Reciprocal", Unary::kReciprocal},
     {"Sqrt", Unary::kSqrt},         {"Exp", Unary::kExp},     {"Erf", Unary::kErf},
     {"Log", Unary::kLog},           {"Sin", Unary::kSin},     {"Cos", Unary::kCos},
-    {"Softplus", Unary::kSoftplus}, {"Floor", Unary::kFloor}, {"Ceil", Unary::kCeil},
-    {"Round", Unary::kRound},
+    {"Softplus", Unary::kSoftplus}, {"Atan", Unary::kAtan},   {"Floor", Unary::kFloor},
+    {"Ceil", Unary::kCeil},         {"Round", Unary::kRound},
 };
 
 constexpr std::pair<double, Unary> kPowers[] = {

@@ -202,7 +202,6 @@ constexpr std::pair<std::string_view, Loop (*)(const Site&)> kLoops[] = {
     {"Tan", float_loop<::tanf>},
     {"Asin", float_loop<::asinf>},
     {"Acos", float_loop<::acosf>},
-    {"Atan", float_loop<::atanf>},
     {"Sinh", float_loop<::sinhf>},
     {"Cosh", float_loop<::coshf>},
     {"Expm1", float_loop<::expm1f>},

@@ -61,6 +61,7 @@ const Function kFunctions[] = {
     {"log", {}, Unary::kLog, std::log, Scale::kResult, 5e-7, kUndefined, kInfinity},
     {"sin", {}, Unary::kSin, std::sin, Scale::kOne, 3e-7, kUndefined, kUndefined},
     {"cos", {}, Unary::kCos, std::cos, Scale::kOne, 3e-7, kUndefined, kUndefined},
+    {"atan", {}, Unary::kAtan, std::atan, Scale::kResult, 5e-7, -1.57079633f, 1.57079633f},
     {"softplus", {}, Unary::kSoftplus, softplus, Scale::kResult, 5e-7, 0, kInfinity},
     {"tanh", Activation::kTanh, {}, std::tanh, Scale::kResult, 5e-7, -1, 1},
     {"sigmoid", Activation::kSigmoid, {}, sigmoid, Scale::kOne, 2e-7, 0, 1},

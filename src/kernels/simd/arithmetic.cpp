@@ -59,6 +59,7 @@ HWY_INLINE Vec apply_singly(Vec x) {
   if constexpr (kFunction == Unary::kLog) return logarithm(x);
   if constexpr (kFunction == Unary::kSin) return wave<false>(x);
   if constexpr (kFunction == Unary::kCos) return wave<true>(x);
+  if constexpr (kFunction == Unary::kAtan) return hn::Atan(Floats(), x);
   if constexpr (kFunction == Unary::kSoftplus) return softplus(x);
   if constexpr (kFunction == Unary::kFloor) return hn::Floor(x);
   if constexpr (kFunction == Unary::kCeil) return hn::Ceil(x);
@@ -109,6 +110,7 @@ UnaryFn choose_unary(Unary function) {
     case Unary::kLog:        return singly<Unary::kLog>;
     case Unary::kSin:        return singly<Unary::kSin>;
     case Unary::kCos:        return singly<Unary::kCos>;
+    case Unary::kAtan:       return singly<Unary::kAtan>;
     case Unary::kSoftplus:   return singly<Unary::kSoftplus>;
     case Unary::kFloor:      return singly<Unary::kFloor>;
     case Unary::kCeil:       return singly<Unary::kCeil>;

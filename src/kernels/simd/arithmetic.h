@@ -18,6 +18,7 @@ enum class Unary : uint8_t {
   kLog,
   kSin,
   kCos,
+  kAtan,
   kSoftplus,
   kFloor,
   kCeil,

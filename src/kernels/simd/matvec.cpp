@@ -10,14 +10,18 @@ HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
 namespace {
 
+// The rows that are read at once. They lie far apart, since a core fetches several streams from
+// memory faster than one.
+constexpr int kRows = 8;
+
 void dot_rows(const RowDots& job) {
-  // Enough sums to hide the latency of a multiply-add. Past the end, the last row stands in.
-  constexpr int kRows = 8;
-  for (int64_t first = 0; first < job.rows; first += kRows) {
+  const int64_t gap = (job.rows + kRows - 1) / kRows;
+  for (int64_t first = 0; first < gap; ++first) {
     const float* rows[kRows];
     BURNISH_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      const int64_t row = HWY_MIN(first + i, job.rows - 1);
+      // Past the end, the last row stands in.
+      const int64_t row = HWY_MIN(first + i * gap, job.rows - 1);
       rows[i] = job.a + (job.row_offsets ? job.row_offsets[row] : row * job.a_stride);
     }
     Vecs<kRows> sums = splat<kRows>(0);
@@ -34,21 +38,20 @@ void dot_rows(const RowDots& job) {
     }
     BURNISH_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      if (first + i < job.rows) job.to[(first + i) * job.to_stride] = sum_of_lanes(sums.at[i]);
+      const int64_t row = first + i * gap;
+      if (row < job.rows) job.to[row * job.to_stride] = sum_of_lanes(sums.at[i]);
     }
   }
 }
 
 void sum_rows(const RowSum& shared) {
-  // So few rows at a time that memory is read nearly in order.
-  constexpr int64_t kRows = 16;
   // A copy, which the compiler knows that no store can change.
   const RowSum job = shared;
-  for (int64_t first = 0; first < job.rows; first += kRows) {
-    const int64_t last = HWY_MIN(first + kRows, job.rows);
+  const int64_t gap = (job.rows + kRows - 1) / kRows;
+  for (int64_t first = 0; first < gap; ++first) {
     for_each_group<4>(job.columns, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
       Vecs<N> sum = splat<N>(0);
-      for (int64_t row = first; row < last; ++row) {
+      for (int64_t row = first; row < job.rows; row += gap) {
         sum = mul_add(load<N>(job.a + row * job.a_stride + at, count), job.weights[row], sum);
       }
       store(first == 0 ? sum : add(sum, load<N>(job.to + at, count)), job.to + at, count);
