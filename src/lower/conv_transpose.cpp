@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/math.h"
+#include "ir/elements.h"
 #include "lower/expansion.h"
 #include "ops/lowered.h"
 #include "ops/window.h"
@@ -96,6 +97,36 @@ Tensor phased_weights(const Tensor& weights, int64_t groups, const Window& windo
   return result;
 }
 
+// Where the stride does not divide the kernel, later phases start with taps of zeros: 7 of 16 for
+// 3x3 filters at stride 2. A Conv for each phase leaves those out. `whole` has the one Conv's
+// inputs.
+ValueId convolve_phases_apart(const Expansion& e, const std::vector<ValueId>& whole,
+                              const Window& window, const std::vector<PhasedAxis>& axes,
+                              int64_t outputs) {
+  const Ints phases = each(axes, &PhasedAxis::phases);
+  const Ints steps = strides_of(phases);
+  std::vector<ValueId> parts;
+  for (int64_t phase = 0; phase < element_count(phases); ++phase) {
+    Ints starts = {phase * outputs, 0};
+    Ints pads = joined(each(axes, &PhasedAxis::pad_begin), each(axes, &PhasedAxis::pad_end));
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const int64_t extent = (window[i].kernel - 1) * window[i].dilation + 1;
+      const int64_t last_reach = (axes[i].taps - 1) * phases[i] + phase / steps[i] % phases[i];
+      const bool skips = axes[i].taps > 1 && last_reach >= extent && pads[i] > 0;
+      starts.push_back(skips);
+      pads[i] -= skips;
+    }
+    Ints ends(starts.size(), INT64_MAX);
+    ends[0] = starts[0] + outputs;
+    std::vector<ValueId> inputs = {whole[0],
+                                   e.derive("Slice", {whole[1], e.ints(starts), e.ints(ends)})};
+    if (whole.size() > 2) inputs.push_back(e.node.inputs[2]);
+    parts.push_back(
+        e.emit("Conv", inputs, {{"dilations", each(axes, &PhasedAxis::dilation)}, {"pads", pads}}));
+  }
+  return e.emit("Concat", parts, {{"axis", int64_t{1}}});
+}
+
 // From [batch, group * phase... * output, position...] to [batch, group * output, position *
 // phase...]. It is spelled channels-last, so that layout assignment is left with a single copy.
 ValueId interleave(const Expansion& e, ValueId x, int64_t groups, int64_t outputs,
@@ -161,11 +192,16 @@ ValueId expand_conv_transpose(const Expansion& e) {
     const ValueId repeated = e.derive("Tile", {bias, e.ints({1, element_count(phases), 1})});
     inputs.push_back(e.derive("Reshape", {repeated, e.ints({-1})}));
   }
-  ValueId y = e.emit(
-      "Conv", inputs,
-      {{"group", groups},
-       {"dilations", each(axes, &PhasedAxis::dilation)},
-       {"pads", joined(each(axes, &PhasedAxis::pad_begin), each(axes, &PhasedAxis::pad_end))}});
+  // That takes a copy more, which only deep and wide products repay.
+  const bool apart = groups == 1 && growth >= 1.4 && element_count(phases) <= 8 &&
+                     std::ranges::min(each(axes, &PhasedAxis::taps)) > 1 &&
+                     weights.shape()[0] >= 32 && outputs >= 16;
+  ValueId y = apart ? convolve_phases_apart(e, inputs, *window, axes, outputs)
+                    : e.emit("Conv", inputs,
+                             {{"group", groups},
+                              {"dilations", each(axes, &PhasedAxis::dilation)},
+                              {"pads", joined(each(axes, &PhasedAxis::pad_begin),
+                                              each(axes, &PhasedAxis::pad_end))}});
   if (element_count(phases) > 1) y = interleave(e, y, groups, outputs, phases);
   return cut_ends(e, y, axes);
 }

@@ -24,6 +24,22 @@ bool takes_activation(const Graph& graph, const Node& product, const Node& next,
                          both.origins}) == "fused";
 }
 
+// A Gemm takes only matrices, so exporters flatten its input and restore the axes afterwards, which
+// would hide all that follows. cpu.Dense takes any rank.
+bool skip_reshapes(const Graph& graph, const Node* before, Node& product, const Node& next) {
+  if (product.op != "cpu.Dense" || product.has_input(kResidual)) return false;
+  if (!before || before->op != "Reshape" || next.op != "Reshape") return false;
+  const Type& whole = graph[before->inputs[0]].type;
+  const Type& flat = graph[product.inputs[0]].type;
+  if (whole.rank() < 1 || flat.rank() < 1 || whole.shape->back() != flat.shape->back())
+    return false;
+  Dims result = *whole.shape;
+  result.back() = graph[product.outputs[0]].type.shape.value().back();
+  if (graph[next.outputs[0]].type.shape != result) return false;
+  product.inputs[0] = before->inputs[0];
+  return true;
+}
+
 // Adds the work of `next`, the only reader of its result, to `product`, if it can take it.
 bool absorb(Graph& graph, Node& product, const Node& next, Decider& decider) {
   if (product.attributes.has("activation")) return false;
@@ -58,6 +74,7 @@ bool absorb(Graph& graph, Node& product, const Node& next, Decider& decider) {
 void fuse_epilogues(Graph& graph, Decider& decider) {
   const std::vector<int> uses = count_uses(graph);
   const std::vector<int> producers = find_producers(graph);
+  bool has_skipped = false;
   for (Node& node : graph.nodes) {
     // The later product first: it leaves the other where it was.
     std::vector<int> products;
@@ -69,7 +86,12 @@ void fuse_epilogues(Graph& graph, Decider& decider) {
     std::ranges::sort(products, std::greater());
     for (const int index : products) {
       Node& product = graph.nodes[index];
-      if (!absorb(graph, product, node, decider)) continue;
+      const int source = producers[product.inputs[0]];
+      if (skip_reshapes(graph, source < 0 ? nullptr : &graph.nodes[source], product, node)) {
+        has_skipped = true;
+      } else if (!absorb(graph, product, node, decider)) {
+        continue;
+      }
       // The product moves down to this node's place, where the residual is sure to exist.
       product.outputs = node.outputs;
       product.merge_origins(node);
@@ -78,6 +100,7 @@ void fuse_epilogues(Graph& graph, Decider& decider) {
     }
   }
   erase_emptied_nodes(graph);
+  if (has_skipped) erase_unread_movements(graph);
 }
 
 }  // namespace burnish

@@ -79,21 +79,6 @@ std::optional<Node> read_in_place(Graph& graph, const Links& links, Node& attent
               attention.origins};
 }
 
-void erase_unread_movements(Graph& graph) {
-  std::vector<int> uses = count_uses(graph);
-  const auto is_read = [&](ValueId id) { return id != kNoValue && uses[id] > 0; };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const OpKind kind = op_of(*node).kind;
-    if ((kind != OpKind::kView && kind != OpKind::kMovement) ||
-        std::ranges::any_of(node->outputs, is_read))
-      continue;
-    for (const ValueId input : std::exchange(*node, {}).inputs) {
-      if (input != kNoValue) --uses[input];
-    }
-  }
-  erase_emptied_nodes(graph);
-}
-
 }  // namespace
 
 void read_heads_in_place(Graph& graph) {

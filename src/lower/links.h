@@ -54,6 +54,9 @@ inline bool is_gate(const Type& gate, const Type& type) {
   return gate.shape == one_per_channel;
 }
 
+// Drops the views and copies that a fusion has left without readers.
+void erase_unread_movements(Graph& graph);
+
 inline void erase_emptied_nodes(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
 }

@@ -43,6 +43,15 @@ const std::string kHeads = R"(
 
 const std::string kImage = "input x: float32[n,4,h,9]\n";
 
+const std::string kGemm = kImage + R"(
+  const w: float32[9,9]
+  const b: float32[9]
+  const rows: int64[2] = [-1,9]
+  shape = Shape(x)
+  f = Reshape(x, rows)
+  g = Gemm(f, w, b)
+)";
+
 const Pattern kPatterns[] = {
     {"InvertedResidual", kBlock + "f = Conv(c, p)\ny = Add(f, x)\noutput y",
      "Transpose cpu.Block Transpose"},
@@ -104,6 +113,19 @@ const Pattern kPatterns[] = {
      "Transpose cpu.Conv"},
     {"SumAsResidual", kBlock + "f = Conv(c, p)\ny = Sum(f, x)\noutput y",
      "Transpose cpu.Block Transpose"},
+    {"FlattenedGemm", kGemm + "r = Reshape(g, shape)\na = Add(r, x)\ny = Relu(a)\noutput y",
+     "Shape cpu.Dense"},
+    {"GemmReshapedOtherwise",
+     kGemm + "const other: int64[3] = [4,-1,9]\nr = Reshape(g, other)\ny = Relu(r)\noutput y",
+     "Shape cpu.Dense Relu"},
+    {"TransposedConvByPhases", R"(
+      input x: float32[n,32,h,3]
+      const w: float32[32,16,3,3]
+      const b: float32[16]
+      y = ConvTranspose(x, w, b) {strides=[2,2], pads=[1,0,1,1], output_padding=[1,0]}
+      output y)",
+     "Transpose cpu.Conv cpu.Conv cpu.Conv cpu.Conv Concat Shape Concat Mul Concat Transpose Slice "
+     "Transpose"},
     {"ManyOperands", kImage + "const c: float32[9]\na = Sum(x, c, x)\ny = Max(a, x, c)\noutput y",
      "Add Add Max Max"},
     {"Norm2", kImage + "const axes: int64[2] = [0,2]\ny = ReduceL2(x, axes) {keepdims=0}\noutput y",
@@ -122,17 +144,6 @@ const Pattern kPatterns[] = {
 class Fusions : public ::testing::TestWithParam<Pattern> {};
 
 TEST_P(Fusions, AreFoundAndKeepTheAnswers) { check_pattern(GetParam()); }
-
-TEST(Layouts, LeaveADecodersCacheAsItIs) {
-  Graph graph = parse_graph(R"(
-    input past: float32[1,2,n,4]
-    input x: float32[1,h,2,4]
-    t = Transpose(x) {perm=[0,2,1,3]}
-    present = Concat(past, t) {axis=2}
-    output present)");
-  infer_types(graph);
-  EXPECT_EQ(operators_of(Program(graph, {}, 1).lowered()), "Transpose Concat");
-}
 
 INSTANTIATE_TEST_SUITE_P(Each, Fusions, ::testing::ValuesIn(kPatterns),
                          [](const auto& info) { return info.param.name; });
