@@ -83,6 +83,7 @@ class Planner {
     lay_out_arena();
     for (size_t i = 0; i < uses_.size(); ++i) {
       PlannedStep& step = plan_.steps[i];
+      step.inputs.reserve(uses_[i].inputs.size());
       for (const int buffer : uses_[i].inputs) {
         step.inputs.push_back(buffer < 0 ? Location() : buffers_[buffer].location);
       }
@@ -118,35 +119,41 @@ class Planner {
     return static_cast<int>(buffers_.size() - 1);
   }
 
-  Fact known_fact(const Tensor& tensor) {
+  // For elements that outlive the plan.
+  Fact fixed_fact(const Tensor& tensor) {
     const int buffer = add_buffer({Location::kFixed, 0, tensor.data()});
-    buffers_[buffer].to_keep = tensor;
     return {type_of(tensor), {tensor.dtype(), tensor.shape()}, buffer, tensor};
+  }
+
+  Fact known_fact(const Tensor& tensor) {
+    Fact fact = fixed_fact(tensor);
+    buffers_[fact.buffer].to_keep = tensor;
+    return fact;
   }
 
   const Fact* fact(ValueId id) {
     if (id == kNoValue) return nullptr;
     const auto [entry, is_new] = facts_.try_emplace(id);
-    if (is_new) entry->second = known_fact(*graph_.constant(id));
+    if (is_new) entry->second = fixed_fact(*graph_.constant(id));
     return &entry->second;
   }
 
   void add_node(int index) {
     const Node& node = graph_.nodes[index];
-    std::vector<const Fact*> inputs;
-    std::vector<const Type*> types;
-    std::vector<const Tensor*> elements;
-    for (const ValueId id : node.inputs) {
-      const Fact* input = inputs.emplace_back(fact(id));
-      types.push_back(input ? &input->type : nullptr);
-      elements.push_back(input && input->elements ? &*input->elements : nullptr);
+    std::vector<const Fact*> inputs(node.inputs.size());
+    std::vector<const Type*> types(inputs.size());
+    std::vector<const Tensor*> elements(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = fact(node.inputs[i]);
+      if (inputs[i]) types[i] = &inputs[i]->type;
+      if (inputs[i] && inputs[i]->elements) elements[i] = &*inputs[i]->elements;
     }
     std::vector<Fact> outputs;
     for (Type& type : infer_outputs(node, types, elements)) {
       std::optional<Shape> shape = type.static_shape();
       if (!shape) fail("the output would be too large for these input sizes");
-      const Operand operand = {type.dtype, std::move(*shape)};
-      outputs.push_back({std::move(type), operand});
+      Operand operand = {type.dtype, std::move(*shape)};
+      outputs.push_back({std::move(type), std::move(operand)});
     }
 
     const OpKind kind = op_of(node).kind;
@@ -192,6 +199,8 @@ class Planner {
     PlannedStep step = {.node = index, .workload = {.threads = blueprint_.threads}};
     Workload& workload = step.workload;
     Uses uses;
+    workload.inputs.reserve(inputs.size());
+    uses.inputs.reserve(inputs.size());
     for (const Fact* input : inputs) {
       Operand& operand = workload.inputs.emplace_back(input ? input->operand : Operand());
       if (input && input->elements) operand.known = &*input->elements;

@@ -54,6 +54,7 @@ std::vector<Tensor> evaluate_as_step(const Node& node, int number,
 Session::Session(std::shared_ptr<const Program> program) : program_(std::move(program)) {
   for (const Routine& routine : program_->routines()) {
     frames_.push_back({routine, std::vector<Tensor>(routine.partition.slot_count),
+                       std::vector<Recycler>(routine.partition.slot_count),
                        std::vector<Recent>(routine.partition.regions.size())});
   }
 }
@@ -93,7 +94,7 @@ std::span<const Tensor> Session::call(Frame& frame, std::span<const Tensor> inpu
 
 void Session::run_planned(Frame& frame, size_t region, const Interceptor& interceptor) {
   const Plan& plan = plan_for(frame, region);
-  provide_memory(plan, frame.slots);
+  provide_memory(plan, frame);
   for (const PlannedStep& step : plan.steps) execute(step, frame.slots, interceptor);
 }
 
@@ -143,17 +144,14 @@ const Plan& Session::plan_for(Frame& frame, size_t region) {
   return *recent.plan;
 }
 
-void Session::provide_memory(const Plan& plan, std::span<Tensor> slots) {
+void Session::provide_memory(const Plan& plan, Frame& frame) {
   if (!arena_ || plan.arena_bytes > arena_bytes_) {
     arena_.reset();
-    arena_ = allocate(plan.arena_bytes);
-    arena_bytes_ = plan.arena_bytes;
+    arena_bytes_ = with_room(arena_bytes_, plan.arena_bytes);
+    arena_ = allocate(arena_bytes_);
   }
   for (const Plan::Result& result : plan.results) {
-    Tensor& slot = slots[result.slot];
-    if (slot.owner().use_count() != 1 || slot.shape() != result.shape) {
-      slot = Tensor(result.dtype, result.shape);
-    }
+    frame.recyclers[result.slot].provide(frame.slots[result.slot], result.dtype, result.shape);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "burnish/tensor.h"
 #include "runtime/program.h"
+#include "runtime/recycler.h"
 
 namespace burnish {
 
@@ -53,7 +54,8 @@ class Session {
   struct Frame {
     const Routine& routine;
     std::vector<Tensor> slots;
-    std::vector<Recent> recent;  // For each region.
+    std::vector<Recycler> recyclers;  // For each slot.
+    std::vector<Recent> recent;       // For each region.
   };
 
   std::span<const Tensor> call(Frame& frame, std::span<const Tensor> inputs,
@@ -61,7 +63,7 @@ class Session {
   void run_planned(Frame& frame, size_t region, const Interceptor& interceptor);
   void run_unplanned(Frame& frame, size_t region, const Interceptor& interceptor);
   const Plan& plan_for(Frame& frame, size_t region);
-  void provide_memory(const Plan& plan, std::span<Tensor> slots);
+  void provide_memory(const Plan& plan, Frame& frame);
   void execute(const PlannedStep& step, std::span<Tensor> slots, const Interceptor& interceptor);
 
   std::shared_ptr<const Program> program_;

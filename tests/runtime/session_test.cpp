@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "base/memory.h"
@@ -113,6 +114,39 @@ TEST(Session, LeavesAloneTheOutputsThatACallerKeeps) {
   EXPECT_TRUE(identical(kept, copy));
 }
 
+TEST(Session, GrowsADecodersCacheInFewBlocks) {
+  Session session(compile(
+      "input past: float32[2,n] input x: float32[2,1] y = Concat(past, x) {axis=1} output y"));
+  Random random(1);
+  Tensors inputs = {random.floats({2, 100}, -1, 1), Tensor()};
+  std::set<std::weak_ptr<const void>, std::owner_less<>> blocks;
+  for (int step = 0; step < 50; ++step) {
+    inputs[1] = random.floats({2, 1}, -1, 1);
+    const Tensor want = evaluate("Concat", inputs, {{"axis", int64_t{1}}});
+    inputs[0] = session.run(inputs)[0];
+    ASSERT_TRUE(identical(inputs[0], want));
+    blocks.insert(inputs[0].owner());
+  }
+  EXPECT_LE(blocks.size(), 6);
+}
+
+TEST(Session, ComputesWhatFollowsFromShapesOnlyOnce) {
+  Session session(compile(R"(
+    input x: float32[n,40]
+    const row: float32[40]
+    s = Shape(x)
+    e = Expand(row, s)
+    m = Trilu(e)
+    y = Add(x, m)
+    output y)"));
+  // The plan has no room for the largest.
+  for (const auto& [rows, steps] : {std::pair{3, 1}, {50, 1}, {30000, 3}}) {
+    const Tensors inputs = Random(1).inputs(session.program().graph(), {{"n", rows}});
+    EXPECT_TRUE(agrees(session, inputs));
+    EXPECT_EQ(session.trace(inputs).size(), steps);
+  }
+}
+
 TEST(Session, SharesItsProgramWithOtherThreads) {
   const std::shared_ptr<const Program> program = compile(kBlock);
   std::vector<std::jthread> callers;
@@ -127,6 +161,17 @@ TEST(Session, SharesItsProgramWithOtherThreads) {
       }
     });
   }
+}
+
+TEST(Program, LeavesADecodersCacheInItsLayout) {
+  const auto program = compile(R"(
+    input past: float32[1,2,n,4]
+    input x: float32[1,h,2,4]
+    t = Transpose(x) {perm=[0,2,1,3]}
+    present = Concat(past, t) {axis=2}
+    output present)");
+  EXPECT_EQ(to_text(program->lowered(), {.types = false}).find("Transpose(past)"),
+            std::string::npos);
 }
 
 TEST(Program, KeepsOnlyThePlansThatWereUsedLast) {
