@@ -26,18 +26,61 @@ struct Box {
     area = (high[0] - low[0]) * (high[1] - low[1]);
   }
 
-  // Whether the intersection over the union exceeds `limit`.
-  bool overlaps(const Box& other, float limit) const {
-    const float height = std::min(high[0], other.high[0]) - std::max(low[0], other.low[0]);
-    const float width = std::min(high[1], other.high[1]) - std::max(low[1], other.low[1]);
-    if (height <= 0 || width <= 0) return false;
-    const float shared = height * width;
-    return shared / (area + other.area - shared) > limit;
-  }
-
   float low[2] = {};
   float high[2] = {};
   float area = 0;
+};
+
+// The boxes that are kept, in blocks that the compiler tests a vector at a time. A branch for each
+// box would be mispredicted half the time.
+class Kept {
+ public:
+  void add(const Box& box) {
+    const size_t lane = count_++ % kLanes;
+    if (lane == 0) blocks_.emplace_back();
+    Block& block = blocks_.back();
+    for (const int axis : {0, 1}) {
+      block.low[axis][lane] = box.low[axis];
+      block.high[axis][lane] = box.high[axis];
+    }
+    block.area[lane] = box.area;
+  }
+
+  // Whether the intersection over the union exceeds `limit` for any of them.
+  bool hide(const Box& box, float limit) const {
+    for (const Block& block : blocks_) {
+      int hits = 0;
+      for (size_t i = 0; i < kLanes; ++i) {
+        const float height = shared_length(block, i, box, 0);
+        const float width = shared_length(block, i, box, 1);
+        const float shared = height * width;
+        const float overlap = shared / (block.area[i] + box.area - shared);
+        hits += static_cast<int>(height > 0) & static_cast<int>(width > 0) &
+                static_cast<int>(overlap > limit);
+      }
+      if (hits > 0) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constexpr size_t kLanes = 16;
+
+  // Unused lanes hold empty boxes, which overlap nothing.
+  struct Block {
+    float low[2][kLanes] = {};
+    float high[2][kLanes] = {};
+    float area[kLanes] = {};
+  };
+
+  static float shared_length(const Block& block, size_t lane, const Box& box, int axis) {
+    const float low = block.low[axis][lane];
+    const float high = block.high[axis][lane];
+    return std::min(high, float{box.high[axis]}) - std::max(low, float{box.low[axis]});
+  }
+
+  std::vector<Block> blocks_;
+  size_t count_ = 0;
 };
 
 struct Candidate {
@@ -65,16 +108,13 @@ Ints select_boxes(const float* boxes, std::span<const float> scores, const Setti
     return a.score < b.score || (a.score == b.score && a.box > b.box);
   };
   std::ranges::make_heap(candidates, worse);
-  std::vector<Box> kept;
+  Kept kept;
   Ints selected;
-  for (; !candidates.empty() && std::ssize(kept) < settings.max_boxes; candidates.pop_back()) {
+  for (; !candidates.empty() && std::ssize(selected) < settings.max_boxes; candidates.pop_back()) {
     std::ranges::pop_heap(candidates, worse);
     const Box box(boxes + 4 * candidates.back().box, settings.centered);
-    const auto hides = [&](const Box& better) {
-      return better.overlaps(box, settings.max_overlap);
-    };
-    if (std::ranges::any_of(kept, hides)) continue;
-    kept.push_back(box);
+    if (kept.hide(box, settings.max_overlap)) continue;
+    kept.add(box);
     selected.push_back(candidates.back().box);
   }
   return selected;
