@@ -51,6 +51,8 @@ class Custom : public ::testing::Test {
  protected:
   static void SetUpTestSuite() { register_operator(scale("test.Scale")); }
 
+  std::string path(std::string_view name) const { return folder_.path(name); }
+
   // The path of an ONNX model around one such node.
   std::string source(std::string_view dtype, std::string_view more_attributes = "") const {
     Graph graph = parse_graph(cat(R"(
@@ -63,8 +65,8 @@ class Custom : public ::testing::Test {
                                   dtype, more_attributes));
     graph.nodes[1].op = "test.Scale";
     for (Value& value : graph.values) value.type = graph[graph.inputs[0]].type;
-    write_onnx(graph, folder_.path("source.onnx"));
-    return folder_.path("source.onnx");
+    write_onnx(graph, path("source.onnx"));
+    return path("source.onnx");
   }
 
   static std::vector<double> answer(const Model& model) {
@@ -74,20 +76,21 @@ class Custom : public ::testing::Test {
     return to_doubles(outputs[0]);
   }
 
+ private:
   testing::TemporaryFolder folder_;
 };
 
 TEST_F(Custom, SurvivesOptimizationTheFileAndExport) {
   Options options;
   options.budget = 0;
-  options.bank = folder_.path("bank");
+  options.bank = path("bank");
   for (const std::string_view dtype : {"float32", "float16"}) {
-    optimize(source(dtype), options).model.save(folder_.path("m.burnish"));
-    const Model model = Model::load(folder_.path("m.burnish"));
+    optimize(source(dtype), options).model.save(path("m.burnish"));
+    const Model model = Model::load(path("m.burnish"));
     EXPECT_EQ(to_string(model.outputs()[0]), cat("y: {}[n]", dtype));
     EXPECT_THAT(answer(model), ElementsAre(-3, 0, -6));
-    export_onnx(model, folder_.path("again.onnx"));
-    EXPECT_THAT(answer(convert(folder_.path("again.onnx"), options)), ElementsAre(-3, 0, -6));
+    export_onnx(model, path("again.onnx"));
+    EXPECT_THAT(answer(convert(path("again.onnx"), options)), ElementsAre(-3, 0, -6));
   }
 }
 
@@ -98,10 +101,10 @@ TEST_F(Custom, NamesTheNodeThatMisbehaves) {
                                                                   {"throw", "no such table"},
                                                                   {"replace", "must write into"}};
   Options options;
-  options.bank = folder_.path("bank");
+  options.bank = path("bank");
   for (const auto& [fault, message] : faults) {
-    const std::string path = source("float32", cat(R"(, fault="{}")", fault));
-    EXPECT_THAT([&] { answer(convert(path, options)); },
+    const std::string file = source("float32", cat(R"(, fault="{}")", fault));
+    EXPECT_THAT([&] { answer(convert(file, options)); },
                 ThrowsMessage<Error>(AllOf(HasSubstr("Scale '"), HasSubstr(message))));
   }
 }
