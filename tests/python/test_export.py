@@ -73,6 +73,15 @@ def test_bodies_reach_outer_values(make_case, tmp_path):
     assert_stands_for(tmp_path / "simple.onnx", case, {**case.sample(), "trips": np.array(3)})
 
 
+def test_a_recurrent_layer_states_its_hidden_size(make_case, tmp_path):
+    text = "g (float[5,1,3] x) => (float[5,1,1,2] y) { y = LSTM <hidden_size=2> (x, w, r) }"
+    case = make_case(text, w=(1, 8, 3), r=(1, 8, 2))
+    model = onnx.load(case.path)
+    model.graph.node[0].ClearField("attribute")
+    burnish.convert(model, progress=False).export(tmp_path / "simple.onnx")
+    assert_stands_for(tmp_path / "simple.onnx", case, case.sample())
+
+
 def test_the_source_is_never_replaced(convnet):
     before = convnet.path.read_bytes()
     with pytest.raises(burnish.Error, match="never replaced"):

@@ -61,6 +61,14 @@ constexpr std::pair<std::string_view, std::string_view> kRedundant[] = {
     {"TopK", "heap_order"},
 };
 
+// The standard calls it optional, but ONNX Runtime refuses a layer without it.
+void state_hidden_size(const Graph& graph, Node& node) {
+  if (node.op != "LSTM" && node.op != "GRU" && node.op != "RNN") return;
+  if (const std::optional<Shape> shape = graph[node.inputs[2]].type.static_shape()) {
+    node.attributes.set("hidden_size", shape->back());
+  }
+}
+
 void check_standard(const Graph& graph, const Node& node) {
   if (find_custom_op(node.op)) return;
   const Operator* entry = find_operator(node.op);
@@ -125,6 +133,7 @@ void make_standard(Graph& graph) {
     for (const auto& [op, attribute] : kRedundant) {
       if (node.op == op) node.attributes.erase(attribute);
     }
+    state_hidden_size(graph, node);
     check_standard(graph, node);
     for (Graph& body : node.bodies) make_standard(body);
     graph.nodes.push_back(std::move(node));
