@@ -1,4 +1,4 @@
-"""Races Burnish against ONNX Runtime and OpenVINO: same file, same threads, outputs compared."""
+"""Races Burnish against other engines: same file, same threads, outputs compared."""
 
 import argparse
 import json
@@ -6,8 +6,9 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import burnish
@@ -23,9 +24,19 @@ from bench.engines import (
 )
 from bench.flops import count_flops
 from bench.levels import LevelBoard, measure_level
-from bench.models import STANDARD, TITLES, VARIED, Case, load_cases
+from bench.models import (
+    KERAS,
+    KERAS_TITLES,
+    STANDARD,
+    TITLES,
+    VARIED,
+    Case,
+    load_cases,
+    tensorflow_packages,
+)
 from bench.race import qualify, race
 from bench.scoreboard import Row, Scoreboard, milliseconds
+from bench.tensorflow_engine import TENSORFLOW, tensorflow_variants
 from burnish._core import peak_gflops
 
 
@@ -42,8 +53,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "models",
         nargs="*",
         metavar="MODEL",
-        help=f"a table ({STANDARD} or {VARIED}; default: both), one of {', '.join(TITLES)}, "
-        "a model of the corpus, or an ONNX file with its inputs "
+        help=f"a table ({STANDARD}, {VARIED} or {KERAS}; default: all), "
+        f"one of {', '.join(TITLES)}, a model of the corpus, or an ONNX file with its inputs "
         "beside it in an .npz of the same name or in inputs.npz",
     )
     threads = min(2, len(os.sched_getaffinity(0)))
@@ -58,7 +69,9 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"--json: there is no folder {options.json.parent}")
     if options.level and options.untuned:
         parser.error("--untuned is for fp32; give --budget 0 instead")
-    options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED])
+    if options.level and any(model in (KERAS, *KERAS_TITLES) for model in options.models):
+        parser.error("the Keras models race only in fp32; leave out --level")
+    options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED, KERAS])
     return options
 
 
@@ -73,17 +86,25 @@ def describe_cpu() -> str:
     return f"{info['model name']} (family {info['cpu family']}, model {info['model']}, {vectors})"
 
 
-def measure_model(case: Case, options: argparse.Namespace) -> Row:
+def rivals_for(case: Case) -> dict[str, list[Engine]]:
+    """The variants of each. The first rival's outputs are taken as right."""
+    if case.table == KERAS:
+        return {TENSORFLOW: tensorflow_variants()}
     rivals = {ONNX_RUNTIME: onnxruntime_variants(case)}
     if case.table == STANDARD:
         rivals[OPENVINO] = openvino_variants()
+    return rivals
+
+
+def measure_model(case: Case, options: argparse.Namespace) -> Row:
+    rivals = rivals_for(case)
     qualified = qualify(case, rivals, options.threads, options.rounds)
     engines = [Engine(BURNISH, partial(load_burnish, budget=options.budget))]
     if options.untuned:
         engines.append(Engine("Untuned", partial(load_burnish, budget=0)))
-    engines += [Engine(name, variant.load) for name, variant in qualified.items()]
+    engines += [replace(variant, name=name) for name, variant in qualified.items()]
 
-    results = race(case, engines, ONNX_RUNTIME, options.threads, options.rounds)
+    results = race(case, engines, next(iter(rivals)), options.threads, options.rounds)
     chosen = {name: variant.name for name, variant in qualified.items()}
     return Row(case.title, count_flops(case), results, chosen, case.table, case.max_error)
 
@@ -105,6 +126,9 @@ def measure(options: argparse.Namespace) -> Scoreboard:
         ONNX_RUNTIME: version("onnxruntime"),
         OPENVINO: version("openvino"),
     }
+    if any(case.table == KERAS for case in cases):
+        (found,) = distributions(name="tensorflow-cpu", path=[str(tensorflow_packages())])
+        versions[TENSORFLOW] = found.version
     return Scoreboard(
         describe_cpu(), versions, options.threads, options.rounds, options.budget, peak, rows
     )

@@ -15,8 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import onnx
-
 from bench.models import Array, Case
 
 BURNISH = "Burnish"
@@ -31,6 +29,7 @@ Run = Callable[[], list[Array]]
 class Engine:
     name: str
     load: Callable[[Case, int], Run]  # Takes the number of threads. Must survive pickling.
+    packages: Path | None = None  # A folder that its process imports from before any other.
 
 
 def load_burnish(case: Case, threads: int, budget: float | None) -> Run:
@@ -99,6 +98,8 @@ def onnxruntime_variants(case: Case) -> list[Engine]:
 
 def open_dimensions(case: Case) -> dict[str, int]:
     """The sizes that the case's inputs give to the model's named dimensions."""
+    import onnx  # Not at the top, since it cannot share a process with TensorFlow's protobuf.
+
     graph = onnx.load(case.path, load_external_data=False).graph
     return {
         dim.dim_param: size

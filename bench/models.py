@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import sysconfig
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from numpy.typing import NDArray
 
 from bench import BenchError
 
-# The two tables. The varied one also holds the corpus, where there is one.
+# The three tables. The varied one also holds the corpus, where there is one.
 STANDARD = "standard"
 VARIED = "varied"
+KERAS = "keras"
 
 STANDARD_TITLES = {
     "resnet18": "ResNet-18",
@@ -36,19 +38,25 @@ VARIED_TITLES = {
     "gpt2": "GPT-2, one token",
     "detr": "DETR",
 }
-TITLES = STANDARD_TITLES | VARIED_TITLES
+KERAS_TITLES = {
+    "keras_resnet50": "Keras ResNet-50",
+    "keras_mobilenet_v2": "Keras MobileNetV2",
+    "keras_bilstm": "Keras bidirectional LSTM",
+}
+TITLES = STANDARD_TITLES | VARIED_TITLES | KERAS_TITLES
 
 MAX_ERROR = 1e-4
 
 EXPORT_SCRIPT = Path(__file__).with_name("export.py")
-EXPORT_REQUIREMENTS = Path(__file__).parents[1] / "requirements" / "export.txt"
+KERAS_SCRIPT = Path(__file__).with_name("export_keras.py")
+REQUIREMENTS = Path(__file__).parents[1] / "requirements"
 
 Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Case:
-    """An ONNX file and the one sample that every engine runs."""
+    """An ONNX file or a SavedModel, and the one sample that every engine runs."""
 
     title: str
     path: Path
@@ -70,7 +78,11 @@ def corpus() -> dict[str, Path]:
 
 def load_cases(models: Sequence[str]) -> list[Case]:
     """Takes what load_case does, and the names of whole tables."""
-    tables = {STANDARD: [*STANDARD_TITLES], VARIED: [*VARIED_TITLES, *corpus()]}
+    tables = {
+        STANDARD: [*STANDARD_TITLES],
+        VARIED: [*VARIED_TITLES, *corpus()],
+        KERAS: [*KERAS_TITLES],
+    }
     if VARIED in models and not corpus():
         print("note: BURNISH_CORPUS names no corpus, so its models are left out", file=sys.stderr)
     return [load_case(name) for model in models for name in tables.get(model, [model])]
@@ -91,9 +103,11 @@ def load_case(model: str) -> Case:
     """Takes the name of a model, or the path of an ONNX file."""
     if folder := corpus().get(model):
         return corpus_case(folder)
+    if model in KERAS_TITLES:
+        return keras_case(model)
     path = standard_model(model) if model in TITLES else Path(model)
     if not path.is_file():
-        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED])
+        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED, KERAS])
         raise BenchError(f"{model} is neither a file nor one of {names}")
     table = VARIED if model in VARIED_TITLES else STANDARD
     for sample in (path.with_suffix(".npz"), path.with_name("inputs.npz")):
@@ -101,6 +115,14 @@ def load_case(model: str) -> Case:
             with np.load(sample) as arrays:
                 return Case(TITLES.get(model, path.stem), path, dict(arrays), table)
     raise BenchError(f"{path} has no inputs: save them by name in {path.with_suffix('.npz')}")
+
+
+def keras_case(name: str) -> Case:
+    path = cache_folder() / "models" / name
+    if not path.is_dir():
+        call([tensorflow_environment() / "bin" / "python", KERAS_SCRIPT, path.parent, name])
+    with np.load(path.with_suffix(".npz")) as arrays:
+        return Case(KERAS_TITLES[name], path, dict(arrays), KERAS)
 
 
 def standard_model(name: str) -> Path:
@@ -111,17 +133,32 @@ def standard_model(name: str) -> Path:
     return path
 
 
-def exporter_python() -> Path:
-    """Returns the interpreter of an environment with PyTorch, installing it if need be."""
-    prefix = cache_folder() / "exporter"
+def environment(name: str, requirements: str, install: Callable[[Path, list[str]], None]) -> Path:
+    """Returns the prefix of an environment in the cache folder, installing it if need be."""
+    prefix = cache_folder() / name
     stamp = prefix / "requirements.txt"
-    wanted = EXPORT_REQUIREMENTS.read_text()
+    wanted = (REQUIREMENTS / requirements).read_text()
     if not stamp.is_file() or stamp.read_text() != wanted:
-        print(f"Installing PyTorch in {prefix} to export the models", file=sys.stderr)
+        print(f"Installing requirements/{requirements} in {prefix}", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
-        install_exporter(prefix, [line for line in wanted.splitlines() if line[:1].isalpha()])
+        install(prefix, [line for line in wanted.splitlines() if line[:1].isalpha()])
         stamp.write_text(wanted)
-    return prefix / "bin" / "python"
+    return prefix
+
+
+def exporter_python() -> Path:
+    return environment("exporter", "export.txt", install_exporter) / "bin" / "python"
+
+
+def tensorflow_environment() -> Path:
+    """It is made from this very Python, whose processes import from it."""
+    return environment(
+        f"tensorflow-{sysconfig.get_python_version()}", "tensorflow.txt", install_with_pip
+    )
+
+
+def tensorflow_packages() -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(tensorflow_environment())}))
 
 
 def install_exporter(prefix: Path, packages: list[str]) -> None:
@@ -131,8 +168,12 @@ def install_exporter(prefix: Path, packages: list[str]) -> None:
         create = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
         call([*create, "--override-channels", "--channel", "conda-forge", "python=3.11", *specs])
     else:
-        call([sys.executable, "-m", "venv", prefix])
-        call([prefix / "bin" / "python", "-m", "pip", "install", "--quiet", *packages])
+        install_with_pip(prefix, packages)
+
+
+def install_with_pip(prefix: Path, packages: list[str]) -> None:
+    call([sys.executable, "-m", "venv", prefix])
+    call([prefix / "bin" / "python", "-m", "pip", "install", "--quiet", *packages])
 
 
 def call(command: Sequence[str | Path]) -> None:

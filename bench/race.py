@@ -145,7 +145,13 @@ def open_lane(engine: Engine, case: Case, threads: int) -> Iterator[Lane]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=serve, args=(theirs, engine, case, threads))
-    process.start()
+    # The new process takes over this one's search path, before it imports anything.
+    search_path = sys.path
+    sys.path = [str(engine.packages), *search_path] if engine.packages else search_path
+    try:
+        process.start()
+    finally:
+        sys.path = search_path
     try:
         theirs.close()
         assert process.pid is not None
