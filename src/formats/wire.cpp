@@ -14,17 +14,6 @@ static_assert(std::endian::native == std::endian::little, "numbers are copied as
 constexpr uint64_t kMaxFieldNumber = (1 << 29) - 1;
 constexpr uint64_t kMaxFieldBytes = (uint64_t{1} << 32) - 1;
 
-uint64_t take_varint(std::string_view& bytes) {
-  const char* cursor = bytes.data();
-  try {
-    const uint64_t value = protozero::decode_varint(&cursor, bytes.data() + bytes.size());
-    bytes.remove_prefix(cursor - bytes.data());
-    return value;
-  } catch (const protozero::exception&) {
-    fail("a number does not end");
-  }
-}
-
 size_t width_of(Field::Wire wire) { return wire == Field::kFixed32 ? 4 : 8; }
 
 // Leaves `message` at the start of the payload.
@@ -40,6 +29,17 @@ uint64_t payload_size(std::string_view& message, uint64_t wire) {
 }
 
 }  // namespace
+
+uint64_t take_varint(std::string_view& bytes) {
+  const char* cursor = bytes.data();
+  try {
+    const uint64_t value = protozero::decode_varint(&cursor, bytes.data() + bytes.size());
+    bytes.remove_prefix(cursor - bytes.data());
+    return value;
+  } catch (const protozero::exception&) {
+    fail("a number does not end");
+  }
+}
 
 bool is_utf8(std::string_view text) {
   // The least code point that needs each length: longer spellings are invalid.

@@ -8,6 +8,9 @@
 
 namespace burnish {
 
+// Takes a number off the front of `bytes`.
+uint64_t take_varint(std::string_view& bytes);
+
 bool is_utf8(std::string_view text);
 
 // One field of a message. Each accessor throws if the wire type does not fit it.

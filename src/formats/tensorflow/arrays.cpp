@@ -183,7 +183,11 @@ Expr strided_slice(Call& call) {
   }
   Expr x = call[0];
   if (!axes.empty()) {
-    x = x("Slice", {concat(starts), concat(stops), call.vector(axes), call.vector(steps)});
+    const Expr part =
+        x("Slice", {concat(starts), concat(stops), call.vector(axes), call.vector(steps)});
+    // Taking all of a matrix of pads must not hide how it was packed: see column().
+    const std::optional<Shape> whole = x.type().static_shape();
+    if (!whole || part.type().static_shape() != whole || steps != Ints(steps.size(), 1)) x = part;
   }
   for (const int k : dropped) x = x.gather(begin.at(k), axis_of(k, adds));
   return x.unsqueeze(added);
@@ -236,15 +240,17 @@ Expr mirror_pad(Call& call) {
   return x;
 }
 
-// Pads the axes from the second on.
-Expr pad_spatial(const Expr& x, const Expr& pads) {
+// Pads the axes from `first` on.
+Expr pad_spatial(const Expr& x, const Expr& pads, int64_t first = 1) {
   Ints axes = all_axes(static_cast<int>(pads.fixed_size(0) / 2));
   if (known_ints(pads) == Ints(2 * axes.size(), 0)) return x;
-  for (int64_t& axis : axes) ++axis;
+  for (int64_t& axis : axes) axis += first;
   return x("Pad", {pads, kNoValue, x.ints(axes)});
 }
 
-Expr net_pad(Call& call) { return pad_spatial(call[0], pads_of(call, 1) - pads_of(call, 2)); }
+Expr net_pad(Call& call) {
+  return pad_spatial(call[0], pads_of(call, 1) - pads_of(call, 2), call.node.op == kNetPad ? 1 : 2);
+}
 
 // Blocks of pixels on their way between the plane and the batch or the channels.
 struct Blocks {
@@ -379,6 +385,7 @@ constexpr Operator kOperators[] = {
     {"Unpack", unpack},
     {"ZerosLike", zeros_like},
     {kNetPad, net_pad},
+    {kNetPadOfRow, net_pad},
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/tensorflow/lists.h"
-#include "formats/tensorflow/rewrites.h"
+
 #include "ir/elements.h"
 #include "ops/axes.h"
 #include "ops/permutation.h"
@@ -22,7 +22,7 @@ Call::Call(Graph& graph, const Vertex& node, Items inputs)
     : graph(graph),
       node(node),
       inputs(std::move(inputs)),
-      origin{std::string(node.name), std::string(node.op == kNetPad ? "SpaceToBatchND" : node.op)},
+      origin{std::string(node.name), std::string(node.op.substr(0, node.op.find('+')))},
       emit(graph, {.origins = {origin}}) {}
 
 Expr Call::operator[](size_t index) {
@@ -137,16 +137,23 @@ Items Operator::convert(Call& call) const {
 }
 
 const Operator* find_operator(std::string_view name) {
-  static const auto kByName = [] {
-    std::unordered_map<std::string_view, const Operator*> by_name;
-    for (const auto family : {array_operators, cell_operators, image_operators, indexing_operators,
-                              layer_operators, list_operators, math_operators}) {
-      for (const Operator& entry : family()) by_name[entry.name] = &entry;
+  const std::span<const Operator* const> all = all_operators();
+  const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
+  return found != all.end() && (*found)->name == name ? *found : nullptr;
+}
+
+std::span<const Operator* const> all_operators() {
+  static const auto kAll = [] {
+    std::vector<const Operator*> all;
+    for (const auto family :
+         {array_operators, audio_operators, cell_operators, image_operators, indexing_operators,
+          layer_operators, list_operators, math_operators}) {
+      for (const Operator& entry : family()) all.push_back(&entry);
     }
-    return by_name;
+    std::ranges::sort(all, {}, &Operator::name);
+    return all;
   }();
-  const auto found = kByName.find(name);
-  return found == kByName.end() ? nullptr : found->second;
+  return kAll;
 }
 
 }  // namespace burnish::tensorflow

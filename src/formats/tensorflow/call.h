@@ -122,9 +122,12 @@ struct Operator {
 
 // Null if there is none.
 const Operator* find_operator(std::string_view name);
+// By name.
+std::span<const Operator* const> all_operators();
 
 // One table for each file of close relatives.
 std::span<const Operator> array_operators();
+std::span<const Operator> audio_operators();
 std::span<const Operator> cell_operators();
 std::span<const Operator> image_operators();
 std::span<const Operator> indexing_operators();

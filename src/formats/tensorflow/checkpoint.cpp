@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 #include <filesystem>
-#include <protozero/varint.hpp>
 
 #include "base/error.h"
 #include "formats/raw_tensor.h"
@@ -46,17 +45,6 @@ uint32_t checksum(std::string_view bytes) {
   return std::rotr(~crc, 15) + 0xa282ead8;
 }
 
-uint64_t take_number(std::string_view& bytes) {
-  const char* cursor = bytes.data();
-  try {
-    const uint64_t value = protozero::decode_varint(&cursor, bytes.data() + bytes.size());
-    bytes.remove_prefix(cursor - bytes.data());
-    return value;
-  } catch (const protozero::exception&) {
-    fail("a number does not end");
-  }
-}
-
 std::string_view part_of(std::string_view bytes, uint64_t offset, uint64_t size) {
   if (offset > bytes.size() || size > bytes.size() - offset) fail("it ends too soon");
   return bytes.substr(offset, size);
@@ -76,7 +64,7 @@ std::string uncompress(std::string_view bytes) {
     std::memcpy(&value, take(bytes, width).data(), width);
     return value;
   };
-  const uint64_t length = take_number(bytes);
+  const uint64_t length = take_varint(bytes);
   std::string text;
   while (!bytes.empty()) {
     const auto tag = static_cast<int>(take_integer(1));
@@ -100,8 +88,8 @@ std::string uncompress(std::string_view bytes) {
 // Calls visit(key, value) for the entries of the block whose offset and size `handle` holds.
 template <class Visit>
 void for_each_entry(std::string_view file, std::string_view handle, const Visit& visit) {
-  const uint64_t offset = take_number(handle);
-  std::string_view block = part_of(file, offset, take_number(handle));
+  const uint64_t offset = take_varint(handle);
+  std::string_view block = part_of(file, offset, take_varint(handle));
   const std::string_view trailer = part_of(file, offset + block.size(), 5);
   if (checksum({block.data(), block.size() + 1}) != load<uint32_t>(trailer.substr(1))) {
     fail("a checksum is wrong");
@@ -112,9 +100,9 @@ void for_each_entry(std::string_view file, std::string_view handle, const Visit&
   const uint64_t restarts = load<uint32_t>(part_of(block, block.size() - 4, 4));
   block = part_of(block, 0, block.size() - 4 * (restarts + 1));
   for (std::string key; !block.empty();) {
-    const uint64_t shared = take_number(block);
-    const uint64_t own = take_number(block);
-    const uint64_t size = take_number(block);
+    const uint64_t shared = take_varint(block);
+    const uint64_t own = take_varint(block);
+    const uint64_t size = take_varint(block);
     key = std::string(part_of(key, 0, shared)).append(take(block, own));
     visit(key, take(block, size));
   }
@@ -129,8 +117,8 @@ void read_table(std::string_view file, const Visit& visit) {
     fail("it does not end as an index does");
   }
   // The handle of a block of filters comes first.
-  take_number(footer);
-  take_number(footer);
+  take_varint(footer);
+  take_varint(footer);
   for_each_entry(file, footer, [&](const std::string&, std::string_view handle) {
     for_each_entry(file, handle, visit);
   });

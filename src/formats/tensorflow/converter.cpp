@@ -33,6 +33,10 @@ constexpr std::string_view kDebugging[] = {
     "DebugIdentity", "DebugIdentityV2", "PreventGradient", "Print",
     "PrintV2",       "StopGradient"};
 
+bool is_debugging(std::string_view op) {
+  return is_among(op, kDebugging) || op.find("Summary") != std::string_view::npos;
+}
+
 using ControlConverter = Items (*)(Converter&, Call&);
 
 ControlConverter find_control(std::string_view op) {
@@ -105,10 +109,6 @@ std::string reason_of(const Error& error, const Origin& origin) {
 
 }  // namespace
 
-bool is_debugging(std::string_view op) {
-  return is_among(op, kDebugging) || op.find("Summary") != std::string_view::npos;
-}
-
 bool is_assignment(std::string_view op) {
   constexpr std::string_view kPrefixes[] = {"Apply",
                                             "Assign",
@@ -129,11 +129,6 @@ bool is_assignment(std::string_view op) {
 
 bool is_variable(std::string_view op) {
   return op == "Variable" || op == "VariableV2" || op == "VarHandleOp";
-}
-
-bool is_known(std::string_view op) {
-  return op == "Const" || is_variable(op) || is_among(op, kCopies) || is_debugging(op) ||
-         find_control(op) || find_operator(op);
 }
 
 void fold_constants(Graph& graph, size_t first) {

@@ -65,13 +65,9 @@ class Converter {
   int64_t steps_ = 0;
 };
 
-// Whether nodes of this kind check, print or record, and have no part in what a model computes.
-bool is_debugging(std::string_view op);
-// Whether they change a variable.
+// Whether nodes of this kind change a variable.
 bool is_assignment(std::string_view op);
 bool is_variable(std::string_view op);
-// Whether the converter has a way to spell them.
-bool is_known(std::string_view op);
 
 // Evaluates the nodes from `first` on that need no input of the graph, if that is cheap. Shapes and
 // axes are then known to the nodes that follow, and weights are in the graph's order of axes.

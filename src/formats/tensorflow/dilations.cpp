@@ -62,6 +62,11 @@ void recover_dilations(Network& network) {
     Vertex& start = chain->front();
     start.become(kNetPad, {start.inputs[0], start.inputs[2], end.inputs[2]});
     Edge last = start.inputs[0];
+    // Right before the convolution, the pads can become its own.
+    if ((*chain)[1].op == "ExpandDims") {
+      start.op = kNetPadOfRow;
+      std::swap(start, (*chain)[1]);
+    }
     for (Vertex& link : *chain) {
       link.inputs[0] = last;
       last = {network.add(std::move(link))};

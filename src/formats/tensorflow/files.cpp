@@ -7,6 +7,7 @@
 #include "formats/tensorflow.h"
 #include "formats/tensorflow/importer.h"
 #include "formats/tensorflow/saved_model.h"
+#include "formats/tensorflow/text.h"
 
 namespace burnish {
 namespace tensorflow {
@@ -113,19 +114,28 @@ ImportedModel import_graph(std::string_view bytes, std::shared_ptr<const void> o
   return result;
 }
 
+// `folder` is that of the file. A model in memory has none.
+ImportedModel import_bytes(std::string_view bytes, std::shared_ptr<const void> owner,
+                           const std::string& folder, const ImportOptions& options) {
+  if (is_text_form(bytes)) {
+    const auto binary = std::make_shared<const std::string>(to_binary_form(bytes));
+    bytes = *binary;
+    owner = binary;
+  }
+  if (!is_saved_model(bytes)) return import_graph(bytes, std::move(owner), options);
+  if (folder.empty()) {
+    fail("the bytes are those of a SavedModel, whose variables lie beside it; pass its folder");
+  }
+  parse_or_explain("SavedModel", [&] { return find_all(bytes, 2); });
+  return import_saved_model(bytes, std::move(owner), folder, options);
+}
+
 ImportedModel import_file(const fs::path& path, const ImportOptions& options) {
   const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
-  const std::string_view bytes = file->bytes();
-  ImportedModel model;
-  if (is_saved_model(bytes)) {
-    parse_or_explain("SavedModel", [&] { return find_all(bytes, 2); });
-    model =
-        import_saved_model(bytes, file, path.has_parent_path() ? path.parent_path() : ".", options);
-  } else {
-    model = import_graph(bytes, file, options);
-  }
+  ImportedModel model =
+      import_bytes(file->bytes(), file, path.has_parent_path() ? path.parent_path() : ".", options);
   model.info.files.insert(model.info.files.begin(), path);
-  model.info.file_bytes += std::ssize(bytes);
+  model.info.file_bytes += std::ssize(file->bytes());
   // Most weights have been copied, into another order of axes.
   file->release_pages();
   return model;
@@ -145,10 +155,7 @@ ImportedModel read_tensorflow(const std::string& path, const ImportOptions& opti
 
 ImportedModel parse_tensorflow(std::string_view bytes, std::shared_ptr<const void> owner,
                                const ImportOptions& options) {
-  if (tensorflow::is_saved_model(bytes)) {
-    fail("the bytes are those of a SavedModel, whose variables lie beside it; pass its folder");
-  }
-  ImportedModel model = tensorflow::import_graph(bytes, std::move(owner), options);
+  ImportedModel model = tensorflow::import_bytes(bytes, std::move(owner), "", options);
   model.info.file_bytes = std::ssize(bytes);
   return model;
 }

@@ -205,12 +205,52 @@ Items suppress(Call& call) {
   return results;
 }
 
+// Each class is suppressed alone, and the best of all that remain are kept. Boxes are
+// [batch, box, 1 or classes, 4], and scores [batch, box, classes].
+Items suppress_classes(Call& call) {
+  const Expr scores = with_rank(call[1], 3).transpose({0, 2, 1});
+  const Expr given = with_rank(call[0], 4).transpose({0, 2, 1, 3});
+  const Expr count = scores.size(2);
+  const Expr rows = scores.size(0) * scores.size(1);
+  const Expr boxes = given("Expand", {concat({scores.shape(), call.vector({4})})});
+  const Expr lists = scores.reshape(concat({rows, call.vector({1}), count}));
+  const Expr kept = boxes.reshape(concat({rows, count, call.vector({4})}))(
+      "NonMaxSuppression", {lists, as_size(call[2]), call[4], call[5]});
+  const Expr none = scores.like(-INFINITY);
+  const Expr flat = concat({scores.size(0), scores.size(1) * count});
+  const Expr remaining =
+      none("Expand", {lists.shape()})("ScatterND", {kept, lists("GatherND", {kept})}).reshape(flat);
+
+  Expr total = as_size(call[3]);
+  if (call.node.flag("pad_per_class")) total = total("Min", {as_size(call[2]) * scores.size(1)});
+  // Spare places at the end stand in where there are too few boxes.
+  const auto with_spares = [&](const Expr& x, const Expr& filler) {
+    return x("Pad", {concat({call.vector({0}), total}), filler, call.vector({1})});
+  };
+  const std::vector<Expr> best = call.several("TopK", {with_spares(remaining, none), total}, 2);
+  const Expr is_found = best[0]("Greater", {none});
+  const Expr zero = scores.like(0);
+  Expr found = with_spares(boxes.reshape(concat({flat, call.vector({4})})), zero)(
+      "GatherND", {best[1].unsqueeze({2})}, {{"batch_dims", int64_t{1}}});
+  if (call.node.flag("clip_boxes", true)) found = clamp(found, zero.like(1));
+  const Expr classes = (best[1] / count("Max", {count.like(1)})).cast(scores.dtype());
+  return {where(is_found.unsqueeze({2}), found, zero), where(is_found, best[0], zero),
+          where(is_found, classes, zero),
+          is_found.cast(DType::kInt32).reduce("ReduceSum", {1}, false)};
+}
+
 constexpr Operator kOperators[] = {
-    {"CropAndResize", crop_and_resize},        {"ExtractImagePatches", extract_patches},
-    {"NonMaxSuppression", suppress},           {"NonMaxSuppressionV2", suppress},
-    {"NonMaxSuppressionV3", suppress},         {"NonMaxSuppressionV4", suppress},
-    {"NonMaxSuppressionV5", suppress},         {"ResizeArea", resize_area},
-    {"ResizeBicubic", resize_bicubic},         {"ResizeBilinear", resize_bilinear},
+    {"CombinedNonMaxSuppression", suppress_classes},
+    {"CropAndResize", crop_and_resize},
+    {"ExtractImagePatches", extract_patches},
+    {"NonMaxSuppression", suppress},
+    {"NonMaxSuppressionV2", suppress},
+    {"NonMaxSuppressionV3", suppress},
+    {"NonMaxSuppressionV4", suppress},
+    {"NonMaxSuppressionV5", suppress},
+    {"ResizeArea", resize_area},
+    {"ResizeBicubic", resize_bicubic},
+    {"ResizeBilinear", resize_bilinear},
     {"ResizeNearestNeighbor", resize_nearest},
 };
 

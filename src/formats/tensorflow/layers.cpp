@@ -258,8 +258,8 @@ Expr dequantize(Call& call) {
     unsupported("other than one range of quint8, in the mode MIN_COMBINED or MIN_FIRST");
   }
   const Expr step = (call[2] - call[1]) / 255;
-  const Expr rounded =
-      where(step("Equal", {step.like(0)}), call[1], (call[1] / step)("Round") * step);
+  const Expr rounded = where(step("Equal", {step.like(0)}), call[1],
+                             call[1]("Sign") * ((call[1] / step)("Abs") + 0.5)("Floor") * step);
   return call[0].cast(DType::kFloat32) * step + (mode == "MIN_FIRST" ? rounded : call[1]);
 }
 

@@ -105,7 +105,10 @@ void Vertex::become(std::string_view new_op, std::vector<Edge> new_inputs) {
 
 int Vertex::output_count() const {
   constexpr int64_t kMaxOutputs = 1 << 16;
-  int64_t count = op.starts_with("FusedBatchNorm") ? 1 : std::ssize(roles_of(op));
+  // What these give besides serves only training.
+  const bool has_one = op == "Merge" || op.starts_with("FusedBatchNorm") ||
+                       op.find("Concat") != std::string_view::npos;
+  int64_t count = has_one ? 1 : std::ssize(roles_of(op));
   for (const char* number : {"num", "num_split", "num_partitions"}) {
     count = std::max(count, integer(number));
   }
@@ -202,6 +205,7 @@ void Network::restructure() {
   recover_loops(*this);
   recover_branches(*this);
   recover_dilations(*this);
+  recover_spectra(*this);
   mark_stacked_lists(*this);
 }
 

@@ -24,7 +24,7 @@ Port port_at(const Network& network, Edge edge) {
 bool is_loose_end(const Network& network, int index) {
   const std::string_view op = network[network.origin({index}).vertex].op;
   return op == "Exit" || op == "Switch" || op == "Enter" || op.starts_with("Placeholder") ||
-         op.starts_with("TensorArray");
+         op == "TensorArrayV3" || op == "TensorArrayWriteV3" || op == "TensorArrayScatterV3";
 }
 
 }  // namespace
