@@ -33,7 +33,7 @@ burnish_test(base burnish_layer_base)
 burnish_test(ir burnish_layer_ir)
 burnish_test(ops burnish_layer_ops)
 burnish_test(formats burnish_layer_formats PkgConfig::libzip)
-set_source_files_properties(formats/operators_page_test.cpp PROPERTIES
+set_source_files_properties(formats/operators_page_test.cpp formats/tensorflow_test.cpp PROPERTIES
   COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 burnish_test(passes burnish_layer_passes)
 target_compile_definitions(test_passes PRIVATE CASES="${CMAKE_CURRENT_SOURCE_DIR}/passes/cases")

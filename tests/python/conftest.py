@@ -122,6 +122,13 @@ def bank(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def corpus():
+    if not os.environ.get("BURNISH_CORPUS"):
+        pytest.skip("BURNISH_CORPUS does not name a folder of real models")
+    return Path(os.environ["BURNISH_CORPUS"])
+
+
+@pytest.fixture
 def make_case(tmp_path):
     """Takes parse_model's arguments, and saves the model under its graph's name."""
 

@@ -2,9 +2,7 @@
 
 import collections
 import itertools
-import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -294,7 +292,9 @@ X = placeholder("x", 2)
     [
         (graph(X, node("w", "VariableV2"), node("y", "Mul", "x", "w")), {}, "'w'.*not frozen"),
         (
-            graph(X, const("w", 1.0), node("a", "AssignAdd", "w", "x"), node("y", "Neg", "x", "^a")),
+            graph(
+                X, const("w", 1.0), node("a", "AssignAdd", "w", "x"), node("y", "Neg", "x", "^a")
+            ),
             {},
             "keeps state in its variable 'w'",
         ),
@@ -320,13 +320,6 @@ def test_a_checkpoint_is_no_model(tmp_path, name):
         (tmp_path / f"model.ckpt.{suffix}").write_bytes(b"\x00\x01\x02")
     with pytest.raises(burnish.Error, match=r"is a checkpoint.*write a SavedModel"):
         convert(tmp_path / name)
-
-
-@pytest.fixture
-def corpus():
-    if not os.environ.get("BURNISH_CORPUS"):
-        pytest.skip("BURNISH_CORPUS does not name a folder of real models")
-    return Path(os.environ["BURNISH_CORPUS"])
 
 
 @pytest.fixture(params=["half-plus-two-tf1", "half-plus-two-tf2"])
@@ -380,7 +373,11 @@ def test_a_damaged_saved_model_is_explained(saved_model, pattern, change, messag
     [
         ("tf-frozen/kws-gru", {"inputs": "Mfcc"}, "GRU"),
         ("tf-ops/rnn-grublockcellv2-dynamic-b1-n5-3-ts4-nois-notm", {"inputs": "in_0"}, "GRU"),
-        ("tf-ops/rnn-lstmblockcell-dynamic-b1-n5-3-ts4-noph-noclip-fb1-nois-withtm", {"inputs": "in_0"}, "LSTM"),
+        (
+            "tf-ops/rnn-lstmblockcell-dynamic-b1-n5-3-ts4-noph-noclip-fb1-nois-withtm",
+            {"inputs": "in_0"},
+            "LSTM",
+        ),
     ],
 )
 def test_real_recurrent_loops_are_fused(corpus, case, ends, fused, tmp_path):

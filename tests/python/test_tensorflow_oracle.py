@@ -43,7 +43,9 @@ def check_graph(build, *samples, open_axes=0):
         v1.disable_control_flow_v2()
         try:
             inputs = [
-                v1.placeholder(a.dtype, [None if i < open_axes else n for i, n in enumerate(a.shape)])
+                v1.placeholder(
+                    a.dtype, [None if i < open_axes else n for i, n in enumerate(a.shape)]
+                )
                 for a in samples[0]
             ]
             outputs = [tf.identity(y) for y in tf.nest.flatten(build(*inputs))]
@@ -62,7 +64,9 @@ def check_graph(build, *samples, open_axes=0):
 def check_function(function, folder, *samples, open_axes=0):
     """The same for a tf.function, through a SavedModel."""
     specs = [
-        tf.TensorSpec([None if i < open_axes else n for i, n in enumerate(a.shape)], a.dtype, f"x{k}")
+        tf.TensorSpec(
+            [None if i < open_axes else n for i, n in enumerate(a.shape)], a.dtype, f"x{k}"
+        )
         for k, a in enumerate(samples[0])
     ]
     module = tf.Module()
@@ -77,7 +81,9 @@ def check_function(function, folder, *samples, open_axes=0):
 
 IMAGE = normal(2, 9, 11, 4)
 IDS = np.array([[2, 0, 1], [3, 3, 0]], "i4")
-BOXES = np.array([[0, 0, 1, 1], [0.1, 0.3, 0.9, 0.7], [-0.2, 0.5, 0.6, 1.3], [0.8, 1, 0.2, 0]], "f4")
+BOXES = np.array(
+    [[0, 0, 1, 1], [0.1, 0.3, 0.9, 0.7], [-0.2, 0.5, 0.6, 1.3], [0.8, 1, 0.2, 0]], "f4"
+)
 
 
 def resized(op, size, mode):
@@ -118,7 +124,9 @@ OPERATORS = {
         tf.image.extract_patches(x, [1, 3, 2, 1], [1, 2, 3, 1], [1, 2, 1, 1], "SAME"),
     ],
     "integers": lambda x: [
-        f(as_ints(x), d) for f in (tf.math.floordiv, tf.math.floormod, tf.truncatediv) for d in (3, -3)
+        f(as_ints(x), d)
+        for f in (tf.math.floordiv, tf.math.floormod, tf.truncatediv)
+        for d in (3, -3)
     ],
     "floats": lambda x: [
         x // -0.3,
@@ -151,11 +159,15 @@ OPERATORS = {
         tf.math.unsorted_segment_max(x[0, :4], [2, -1, 0, 2], 3)[::2],
         tf.math.segment_mean(x[0, :4], [0, 0, 2, 2]),
         tf.math.segment_min(x[0, :4], [0, 0, 2, 2]),
-        raw.SparseToDense(sparse_indices=[1, 4], output_shape=[6], sparse_values=x[0, 0, 0, :2], default_value=7),
+        raw.SparseToDense(
+            sparse_indices=[1, 4], output_shape=[6], sparse_values=x[0, 0, 0, :2], default_value=7
+        ),
         tf.dynamic_partition(x, as_ints(x[..., 0]) % 3, 3),
         tf.unique_with_counts(tf.reshape(as_ints(x), [-1])),
     ],
-    "unsorted_top_k": lambda x: [tf.nn.top_k(tf.reshape(x, [2, -1]), k, False) for k in (1, 6, 37, 396)],
+    "unsorted_top_k": lambda x: [
+        tf.nn.top_k(tf.reshape(x, [2, -1]), k, False) for k in (1, 6, 37, 396)
+    ],
     "convolutions": lambda x: [
         tf.nn.conv2d(x, normal(3, 2, 4, 5), 2, "SAME"),
         tf.nn.conv2d(x, normal(3, 3, 4, 5), 1, [[0, 0], [1, 2], [0, 3], [0, 0]], dilations=2),
@@ -177,7 +189,9 @@ OPERATORS = {
         tf.quantization.fake_quant_with_min_max_args(x, 0.2, 2, 4, True),
         tf.quantization.fake_quant_with_min_max_vars(x, tf.reduce_min(x), 1.0, 12),
         tf.quantization.fake_quant_with_min_max_vars(x, 0.0, 0.0),
-        tf.quantization.fake_quant_with_min_max_vars_per_channel(x, [-1, -2, 0, -3], [1, 1, 2, 0], 8, True),
+        tf.quantization.fake_quant_with_min_max_vars_per_channel(
+            x, [-1, -2, 0, -3], [1, 1, 2, 0], 8, True
+        ),
         *(
             tf.quantization.dequantize(tf.constant(np.arange(256), tf.quint8), -1.1, 2.3, mode)
             for mode in ("MIN_FIRST", "MIN_COMBINED")
@@ -212,10 +226,17 @@ def random_boxes(*shape):
 def test_suppression():
     def build(boxes, scores):
         return [
-            raw.NonMaxSuppressionV2(boxes=boxes, scores=scores, max_output_size=50, iou_threshold=0.3),
+            raw.NonMaxSuppressionV2(
+                boxes=boxes, scores=scores, max_output_size=50, iou_threshold=0.3
+            ),
             tf.image.non_max_suppression(boxes, scores, 10, 0.1, 0.5),
             raw.NonMaxSuppressionV4(
-                boxes=boxes, scores=scores, max_output_size=70, iou_threshold=0.2, score_threshold=0.0, pad_to_max_output_size=True
+                boxes=boxes,
+                scores=scores,
+                max_output_size=70,
+                iou_threshold=0.2,
+                score_threshold=0.0,
+                pad_to_max_output_size=True,
             ),
             tf.image.non_max_suppression_with_scores(boxes, scores, 20, 0.4),
             tf.image.crop_and_resize(IMAGE, boxes[:, :], tf.zeros_like(scores, tf.int32), [3, 3]),
@@ -238,7 +259,9 @@ def test_combined_suppression(boxes_per_anchor):
 
 def test_audio_front_ends():
     def build(sound):
-        squares = raw.AudioSpectrogram(input=sound, window_size=200, stride=77, magnitude_squared=True)
+        squares = raw.AudioSpectrogram(
+            input=sound, window_size=200, stride=77, magnitude_squared=True
+        )
         spectra = tf.signal.stft(sound[:, 0], 100, 30)
         return [
             raw.AudioSpectrogram(input=sound, window_size=64, stride=64),
@@ -273,7 +296,11 @@ def growing_values(x):
     _, seen, items = tf.while_loop(
         lambda i, seen, _: (i < tf.shape(x)[0]) & (tf.reduce_max(seen) < 3),
         step,
-        [0, x[:1] * 0, tf.TensorArray(tf.float32, 0, True, infer_shape=False, element_shape=[None])],
+        [
+            0,
+            x[:1] * 0,
+            tf.TensorArray(tf.float32, 0, True, infer_shape=False, element_shape=[None]),
+        ],
         [tf.TensorShape([]), tf.TensorShape([None, None]), tf.TensorShape(None)],
     )
     return seen, items.concat()
@@ -290,7 +317,9 @@ def rereading(x):
 def chained_choices(x):
     test = x[0, 0] > 0
     first, second = tf.cond(test, lambda: (x + 1, x * 2), lambda: (x - 1, x))
-    third = tf.cond(test, lambda: tf.cond(test, lambda: first * 3, lambda: x), lambda: second * first)
+    third = tf.cond(
+        test, lambda: tf.cond(test, lambda: first * 3, lambda: x), lambda: second * first
+    )
     index = tf.cast(tf.abs(x[0, 1]) * 3, tf.int32)
     return third, tf.switch_case(index, [lambda: x, lambda: x * x, lambda: -x])
 
@@ -318,7 +347,9 @@ def test_atrous_convolutions_become_dilated(open_axes, tmp_path):
     def build(x):
         x = tf.nn.relu(tf.nn.atrous_conv2d(x, normal(3, 3, 4, 4), 2, "SAME"))
         x = v1.nn.convolution(x, normal(3, 2, 4, 4), "VALID", dilation_rate=[2, 3])
-        x = tf.nn.separable_conv2d(x, normal(3, 3, 4, 1), normal(1, 1, 4, 5), [1] * 4, "SAME", dilations=[4, 4])
+        x = tf.nn.separable_conv2d(
+            x, normal(3, 3, 4, 1), normal(1, 1, 4, 5), [1] * 4, "SAME", dilations=[4, 4]
+        )
         return v1.nn.convolution(x[:, 0], normal(3, 5, 2), "SAME", dilation_rate=[3])
 
     graph, names = check_graph(build, [IMAGE], open_axes=open_axes)
@@ -364,7 +395,9 @@ def test_a_dynamic_rnn_with_lengths_is_fused(tmp_path):
 def check_keras(model, folder, *samples):
     model(samples[0])
     model.export(str(folder / "saved"), verbose=False)
-    optimized, _, _ = burnish.optimize(folder / "saved", test_data=samples[0], budget=0, progress=False)
+    optimized, _, _ = burnish.optimize(
+        folder / "saved", test_data=samples[0], budget=0, progress=False
+    )
     for sample in samples:
         assert_close(optimized(sample), model(sample, training=False))
     return exported_operators(folder / "saved", folder)
@@ -418,7 +451,9 @@ def test_a_keras_object_with_masks_and_attention():
     ids = keras.Input((6,), dtype="int32")
     x = layers.Embedding(9, 8, mask_zero=True)(ids)
     x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, x))
-    model = keras.Model(ids, layers.Dense(3)(layers.Bidirectional(layers.LSTM(5))(layers.Dropout(0.5)(x))))
+    model = keras.Model(
+        ids, layers.Dense(3)(layers.Bidirectional(layers.LSTM(5))(layers.Dropout(0.5)(x)))
+    )
     sample = np.array([[3, 1, 8, 0, 0, 0], [2, 2, 4, 5, 6, 7]], "i4")
     assert_close(burnish.convert(model, progress=False)(sample), model(sample))
 
@@ -447,7 +482,9 @@ class OnePerShard(tf.train.experimental.ShardingCallback):
 def test_variables_in_several_shards(tmp_path):
     module = tf.Module()
     module.weights = [tf.Variable(normal(4, 4, seed=seed)) for seed in range(5)]
-    function = tf.function(lambda x: x @ sum(module.weights), input_signature=[tf.TensorSpec([2, 4])])
+    function = tf.function(
+        lambda x: x @ sum(module.weights), input_signature=[tf.TensorSpec([2, 4])]
+    )
     options = tf.saved_model.SaveOptions(experimental_sharding_callback=OnePerShard())
     tf.saved_model.save(module, str(tmp_path), signatures=function, options=options)
     assert len(list(tmp_path.glob("variables/*.data-*"))) > 2

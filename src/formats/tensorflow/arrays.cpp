@@ -1,6 +1,7 @@
 // Shapes, fills, and operators that move elements in a regular pattern.
 #include <algorithm>
 
+#include "formats/raw_tensor.h"
 #include "formats/tensorflow/call.h"
 #include "formats/tensorflow/rewrites.h"
 #include "ops/axes.h"
@@ -43,6 +44,7 @@ Items shapes(Call& call) {
 
 Expr broadcast_shapes(Call& call) {
   const int64_t length = std::max(call[0].fixed_size(0), call[1].fixed_size(0));
+  check_rank(length);
   const auto aligned = [&](const Expr& sizes) {
     return concat({call.vector(Ints(length - sizes.fixed_size(0), 1)).cast(sizes.dtype()), sizes});
   };
@@ -216,7 +218,10 @@ Expr column(Call& call, const Expr& matrix, int side) {
 }
 
 Expr pads_of(Call& call, size_t index) {
-  return concat({column(call, call[index], 0), column(call, call[index], 1)});
+  const Expr matrix = call[index];
+  if (const auto shape = matrix.type().static_shape(); shape && !shape->empty())
+    check_rank(shape->front());
+  return concat({column(call, matrix, 0), column(call, matrix, 1)});
 }
 
 Expr pad(Call& call) {

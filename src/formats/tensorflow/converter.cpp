@@ -150,7 +150,7 @@ Items Converter::run(const Routine& routine, const Items& arguments, Graph& grap
   if (arguments.size() != routine.arguments.size()) {
     fail("a function takes {} values, but is given {}", routine.arguments.size(), arguments.size());
   }
-  if (depth_ > kMaxNesting) unsupported("calls and loops nested over {} deep", kMaxNesting);
+  if (open_.size() > kMaxNesting) unsupported("calls and loops nested over {} deep", kMaxNesting);
   std::map<Edge, Item> items;
   for (size_t i = 0; i < arguments.size(); ++i) items[routine.arguments[i]] = arguments[i];
   // A vertex that failed has one fault for all its outputs.
@@ -184,7 +184,7 @@ Items Converter::convert(Call& call) {
   const size_t first_node = call.graph.nodes.size();
   const size_t first_value = call.graph.values.size();
   Fault fault = {.vertex = &call.node};
-  ++depth_;
+  open_.push_back(&call.node);
   try {
     Items outputs = convert_known(call);
     adopt_recorded_ranks(call, outputs);
@@ -192,7 +192,7 @@ Items Converter::convert(Call& call) {
       if (outputs[i].kind != Item::kTensor || outputs[i].id < first_value) continue;
       call.graph[outputs[i].id].name = i == 0 ? call.origin.node : cat("{}:{}", call.node.name, i);
     }
-    --depth_;
+    open_.pop_back();
     return outputs;
   } catch (const InternalError&) {
     throw;
@@ -203,13 +203,14 @@ Items Converter::convert(Call& call) {
     fault.what = reason_of(error, call.origin);
     fault.is_error = true;
   }
-  --depth_;
+  open_.pop_back();
   call.graph.nodes.resize(first_node);
   return {add_fault(std::move(fault))};
 }
 
 Items Converter::convert_known(Call& call) {
   const Vertex& vertex = call.node;
+  if (std::ranges::count(open_, &vertex) > 1) unsupported("recursion");
   if (is_debugging(vertex.op)) stripped_.insert(&vertex);
   if (is_among(vertex.op, kCopies) || is_among(vertex.op, kDebugging)) return call.inputs;
   if (vertex.op == "Const") return {call.constant(parse_tensor(vertex.tensor("value"), owner_))};

@@ -61,7 +61,8 @@ class Converter {
   std::vector<Fault> faults_;
   std::map<const Vertex*, int> assignments_;
   std::set<const Vertex*> stripped_;
-  int depth_ = 0;
+  // The calls, loops and branches that the walk is inside of.
+  std::vector<const Vertex*> open_;
   int64_t steps_ = 0;
 };
 

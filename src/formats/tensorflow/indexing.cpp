@@ -114,7 +114,7 @@ Items partition(Call& call) {
 }
 
 Expr stitch(Call& call) {
-  const size_t count = call.inputs.size() / 2;
+  const size_t count = std::max<size_t>(call.inputs.size() / 2, 1);
   const Expr row = call[count].shape(call[0].rank(), kMaxRank);
   std::vector<Expr> places;
   std::vector<Expr> rows;

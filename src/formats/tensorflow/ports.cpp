@@ -6,14 +6,17 @@
 namespace burnish::tensorflow {
 namespace {
 
+bool only_reports(const Vertex& vertex) {
+  return vertex.op == "PrintV2" || vertex.op.find("Summary") != std::string::npos;
+}
+
 // Nodes that keep books, feed or train, whose ends are no results.
 bool is_bookkeeping(const Vertex& vertex) {
   constexpr std::string_view kWords[] = {
       "Initializ", "Iterator", "MergeV2Checkpoints", "NoOp", "Queue", "Restore", "Save"};
   const auto has = [&](std::string_view word) { return vertex.op.find(word) != std::string::npos; };
-  const bool only_reports = vertex.op == "Assert" || vertex.op == "PrintV2" || has("Summary");
-  return only_reports || is_assignment(vertex.op) || std::ranges::any_of(kWords, has) ||
-         vertex.name.starts_with("gradients");
+  return vertex.op == "Assert" || only_reports(vertex) || is_assignment(vertex.op) ||
+         std::ranges::any_of(kWords, has) || vertex.name.starts_with("gradients");
 }
 
 Port port_at(const Network& network, Edge edge) {
@@ -52,8 +55,10 @@ std::vector<Port> likely_outputs(const Network& network) {
     const Vertex& vertex = network[index];
     if (vertex.op.starts_with("Placeholder") || vertex.op == "IteratorGetNext")
       fed.push_back(index);
-    if (is_bookkeeping(vertex)) continue;
+    // A result may well be summarized or printed, but what is asserted or assigned is none.
+    if (only_reports(vertex) || vertex.name.starts_with("gradients")) continue;
     for (const Edge edge : vertex.inputs) readers[edge.vertex].push_back(index);
+    if (is_bookkeeping(vertex)) continue;
     for (const int earlier : vertex.after) is_awaited[earlier] = true;
   }
   // A graph without inputs has results all the same.
