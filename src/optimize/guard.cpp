@@ -147,11 +147,11 @@ void Guard::try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& 
   conclude_kept(step);
 }
 
-Guard::Checked Guard::check(Recipe recipe) {
+Guard::Checked Guard::check(Recipe recipe, bool with_metric) {
   auto build = std::make_unique<Build>(recipe, threads_, progress_);
   std::vector<Tensors> results = run_samples(*build);
   Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results), {}, accuracy_.metric};
-  if (accuracy.metric) accuracy.metric->result = score(*build);
+  if (accuracy.metric && with_metric) accuracy.metric->result = score(*build);
   return {std::move(recipe), std::move(build), std::move(results), std::move(accuracy)};
 }
 
@@ -174,13 +174,6 @@ void Guard::hold_to(Metric metric, double max_drop) {
   }
   accuracy_.metric = {lossless, lossless, max_drop};
 }
-
-std::vector<OutputError> Guard::errors_of(const Graph& graph) {
-  Build build({graph, best_.schedule}, threads_, progress_);
-  return test_set_.oracle.judge(run_samples(build));
-}
-
-Accuracy Guard::accuracy_of(const Graph& graph) { return check({graph, best_.schedule}).accuracy; }
 
 void Guard::keep(Checked checked) {
   best_ = std::move(checked.recipe);

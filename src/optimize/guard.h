@@ -40,9 +40,17 @@ class Guard {
   void allow(double max_error) { accuracy_.budget = max_error; }
   // Makes them score within `max_drop` of the best recipe so far, too.
   void hold_to(Metric metric, double max_drop);
-  // What the best recipe would give with another graph. Neither keeps it.
-  std::vector<OutputError> errors_of(const Graph& graph);
-  Accuracy accuracy_of(const Graph& graph);
+
+  // A recipe that has been built and run on every sample.
+  struct Checked {
+    Recipe recipe;
+    std::unique_ptr<Build> build;
+    std::vector<Tensors> results;
+    Accuracy accuracy;
+  };
+
+  // Keeps nothing. The metric may take long, so it can be left out.
+  Checked check(Recipe recipe, bool with_metric = true);
 
   // Of the best recipe.
   const Recipe& recipe() const { return best_; }
@@ -58,15 +66,6 @@ class Guard {
   Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
         Budget& budget, Progress& progress);
 
-  // A recipe that has been built and run on every sample.
-  struct Checked {
-    Recipe recipe;
-    std::unique_ptr<Build> build;
-    std::vector<Tensors> results;
-    Accuracy accuracy;
-  };
-
-  Checked check(Recipe recipe);
   double score(const Build& build);
   void keep(Checked checked);
   bool is_stale() const;

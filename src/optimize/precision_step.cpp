@@ -9,6 +9,7 @@
 #include "base/timer.h"
 #include "ir/walk.h"
 #include "ops/lowered.h"
+#include "optimize/logits.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
 #include "precision/census.h"
@@ -43,6 +44,28 @@ int count_at(const Lowered& lowered, Precision precision) {
 
 int count_lowered(const Lowered& lowered) {
   return static_cast<int>(lowered.layers.size()) - count_at(lowered, Precision::kFloat32);
+}
+
+Examiner make_examiner(Guard& guard, const Options& options) {
+  // A budget of the user's own means just what it says. After a discrete choice, rows may differ.
+  const Graph& graph = guard.recipe().graph;
+  const bool is_strict = !options.max_error && !options.metric &&
+                         graph.outputs.size() == guard.test_set().oracle.real_outputs();
+  const std::vector<size_t> logits = is_strict ? find_logits(graph) : std::vector<size_t>();
+  const auto error_of = [&guard, logits](const Guard::Checked& checked) {
+    return std::max(worst_of(checked.accuracy.outputs).error,
+                    centred_error(logits, checked.results, guard.test_set().answers));
+  };
+  const double unit = std::max(level_budget(options), std::numeric_limits<double>::min());
+  const auto error = [&guard, error_of, unit](const Graph& variant) {
+    return error_of(guard.check({variant, guard.recipe().schedule}, /*with_metric=*/false)) / unit;
+  };
+  const auto accepts = [&guard, error_of](const Graph& variant) {
+    const Guard::Checked checked = guard.check({variant, guard.recipe().schedule});
+    return error_of(checked) <= kUsableError * checked.accuracy.budget &&
+           describe_breach(checked.accuracy).empty();
+  };
+  return {error, accepts, guard.test_set().samples.size()};
 }
 
 // Where lowering turns float16 weights into float32.
@@ -153,17 +176,7 @@ PrecisionJob PrecisionStep::make_job(Guard& guard, const Budget& budget, NumberF
     job.timing.seconds = kTimingShare * budget.total();
     job.timing.progress = [this](double fraction) { progress_.advance(fraction); };
   }
-
-  const double unit = std::max(level_budget(options_), std::numeric_limits<double>::min());
-  job.examiner.samples = tests.samples.size();
-  job.examiner.error = [&guard, unit](const Graph& graph) {
-    return worst_of(guard.errors_of(graph)).error / unit;
-  };
-  job.examiner.accepts = [&guard](const Graph& graph) {
-    Accuracy accuracy = guard.accuracy_of(graph);
-    accuracy.budget *= kUsableError;
-    return describe_breach(accuracy).empty();
-  };
+  job.examiner = make_examiner(guard, options_);
   return job;
 }
 

@@ -37,6 +37,11 @@ std::span<float> weights(Graph& graph, std::string_view name) {
   return std::ranges::find(graph.values, name, &Value::name)->constant.value().values<float>();
 }
 
+// Makes each column of a matrix add up to zero.
+void cancel_offsets(std::span<float> w) {
+  for (size_t i = 0; i < w.size() / 2; ++i) w[w.size() / 2 + i] = -w[i];
+}
+
 // Boxes are in pixels. Scores come from features that lie far from zero and vary little, so that
 // bytes lose them.
 Graph detector() {
@@ -53,8 +58,7 @@ Graph detector() {
     scores = Sigmoid(logits)
     y = Concat(boxes, scores) {axis=1}
     output y)");
-  const std::span<float> w = weights(graph, "w_scores");
-  for (size_t i = 0; i < w.size() / 2; ++i) w[w.size() / 2 + i] = -w[i];
+  cancel_offsets(weights(graph, "w_scores"));
   return graph;
 }
 
@@ -89,6 +93,21 @@ TEST(PrecisionGuard, NoticesRuinedScoresBesideSoundBoxes) {
   EXPECT_EQ(guarded.report.precision.int8_share, 0.5);
   EXPECT_THAT(guarded.report.to_text(), HasSubstr("logits: it costs too much accuracy"));
   EXPECT_THAT(guarded.progress.warnings(), ElementsAre());
+}
+
+TEST(PrecisionGuard, NoticesRuinedLogitsBesideTheirOffset) {
+  Graph graph = testing::typed_graph(R"(
+    input x: float32[16,32]
+    const w: float32[32,64]
+    const offset: float32[] = [500]
+    const bias: float32[] = [-1000]
+    features = Add(x, offset)
+    scores = MatMul(features, w)
+    y = Add(scores, bias)
+    output y)");
+  cancel_offsets(weights(graph, "w"));
+  EXPECT_EQ(Job(graph, {.level = Level::kInt8, .max_error = 0.1}).report.precision.int8_share, 1);
+  EXPECT_EQ(Job(graph, {.level = Level::kInt8}).report.precision.int8_share, 0);
 }
 
 TEST(PrecisionGuard, JudgesInTheTargetsFormat) {
