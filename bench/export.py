@@ -163,6 +163,16 @@ def as_cache(tensors: Sequence[Tensor]) -> transformers.DynamicCache:
     return cache
 
 
+def distilbert_sst2(path: Path) -> Inputs:
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    inputs = tokens()
+    del inputs["token_type_ids"]
+    module = Call(model, lambda ids, mask: model(input_ids=ids, attention_mask=mask).logits)
+    export(module, inputs, ["logits"], path, {key: {0: "batch", 1: "length"} for key in inputs})
+    return inputs
+
+
 def gpt2_step(path: Path) -> Inputs:
     model = transformers.GPT2LMHeadModel.from_pretrained("openai-community/gpt2")
 
@@ -258,6 +268,7 @@ RECIPES: dict[str, Callable[[Path], Inputs]] = {
     "whisper_decoder": whisper_step,
     "gpt2": gpt2_step,
     "detr": detr,
+    "distilbert_sst2": distilbert_sst2,
 }
 
 

@@ -33,7 +33,7 @@ class Covariance {
 
   // The lower Cholesky factor of a block, by rows, once each channel is divided by its divisor. Its
   // inputs are in the order of a filter's weights. Unless `centred`, means count as variation.
-  std::vector<float> factor(int64_t block, std::span<const float> divisors, bool centred) const;
+  std::vector<float> factor(int64_t index, std::span<const float> divisors, bool centred) const;
 
  private:
   struct Block {

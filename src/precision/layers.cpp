@@ -24,7 +24,7 @@ class LayerFinder {
     const std::vector<size_t> inputs = weight_inputs(graph_, node);
     if (inputs.empty()) return std::nullopt;
     const Tensor& weights = *graph_.constant(node.inputs[inputs[0]]);
-    if (node.op == "Gather" && weights.size() < kSmallestTable) return std::nullopt;
+    if (inputs[0] == 0 && weights.size() < kSmallestTable) return std::nullopt;
 
     Layer layer = {.node = index, .origin = first_origin(graph_, node)};
     if (inputs[0] != 1 || graph_[node.inputs[0]].type.rank() < 1) return layer;

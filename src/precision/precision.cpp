@@ -7,7 +7,9 @@
 
 #include "ir/walk.h"
 #include "lower/lower.h"
+#include "ops/evaluate.h"
 #include "passes/passes.h"
+#include "passes/rewriter.h"
 #include "precision/census.h"
 #include "precision/restore.h"
 #include "precision/speed.h"
@@ -24,12 +26,28 @@ constexpr double kMostTrials = 200;
 constexpr double kSearchCost = 3e11;
 constexpr double kBuildCost = 500;
 
-// The kernels compute 16-bit models in float32 anyway, and spelling that out frees their layers.
-Graph widened(Graph graph) {
-  if (!computes_in_16_bits(graph)) return graph;
-  for_each_graph(graph, [](Graph& part) {
-    widen_16_bit_floats(part);
-    fold_constants(part);
+// A language model's last layer often reads its table of embeddings, transposed. The passes keep
+// that one copy, but at half the size or less it can afford weights of its own.
+bool untie_weights(Rewriter& graph, const Node& root) {
+  const Node* transpose =
+      root.op == "MatMul" ? graph.producer(root.input(1), "Transpose") : nullptr;
+  const Tensor* tied = transpose ? graph.constant(transpose->inputs[0]) : nullptr;
+  if (!tied || tied->dtype() != DType::kFloat32 || graph.uses(root.inputs[1]) > 1) return false;
+  const ValueId own =
+      graph.add_constant("weights", evaluate("Transpose", {*tied}, transpose->attributes));
+  return graph.replace(graph.rebuild(root, {root.inputs[0], own}, {}));
+}
+
+// Lays the layers' weights bare, as float32 constants. The kernels compute 16-bit models in float32
+// anyway.
+Graph with_plain_layers(Graph graph, const PrecisionJob& job) {
+  const bool has_halves = computes_in_16_bits(graph);
+  for_each_graph(graph, [&](Graph& part) {
+    if (has_halves) {
+      widen_16_bit_floats(part);
+      fold_constants(part);
+    }
+    if (job.level == Level::kInt8 || job.formats.bf16_dot) Rewriter::run(part, {untie_weights});
   });
   return graph;
 }
@@ -38,7 +56,7 @@ class Ladder {
  public:
   Ladder(const Graph& graph, const PrecisionJob& job)
       : job_(job),
-        graph_(widened(graph)),
+        graph_(with_plain_layers(graph, job)),
         layers_(find_layers(graph_, job.timing.samples.back())),
         quantized_(job.level == Level::kInt8 ? std::optional(quantize(graph_, layers_, job))
                                              : std::nullopt),

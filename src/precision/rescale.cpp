@@ -26,8 +26,10 @@ class Rescaler::Search {
 
   std::optional<Rescaling> run(ValueId start, int axis) {
     if (!reach(start, normalize_axis(axis, graph_[start].type.rank()))) return std::nullopt;
-    for (size_t i = 0; i < result_.values.size(); ++i) {
-      const auto [value, at] = result_.values[i];
+    // Visits add to the list.
+    size_t visited = 0;
+    while (visited < result_.values.size()) {
+      const auto [value, at] = result_.values[visited++];
       if (in_.producers_[value] < 0 || !visit_producer(in_.producers_[value], at)) {
         return std::nullopt;
       }

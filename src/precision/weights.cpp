@@ -16,7 +16,7 @@ struct Weighted {
 
 constexpr Weighted kWeighted[] = {{"Conv", 0b10}, {"ConvTranspose", 0b10}, {"MatMul", 0b11},
                                   {"Gemm", 0b11}, {"Gather", 0b1},         {"LSTM", 0b110},
-                                  {"GRU", 0b110}, {"RNN", 0b110}};
+                                  {"GRU", 0b110}, {"RNN", 0b110},          {"Transpose", 0b1}};
 
 }  // namespace
 

@@ -113,6 +113,26 @@ TEST(Int8, LeavesAloneALayerWhoseInputOverflows) {
   EXPECT_THAT(bench.lower(), ElementsAre(kHalfWeights));
 }
 
+TEST(TiedWeights, AreStoredOnceInFloat16AndApartInInt8) {
+  Bench bench(R"(
+    input ids: int64[16]
+    const table: float32[64,32]
+    embedded = Gather(table, ids)
+    flipped = Transpose(table)
+    y = MatMul(embedded, flipped)
+    output y)");
+  EXPECT_THAT(bench.lower(), ElementsAre(kHalfWeights, kInt8));
+  EXPECT_LT(bench.error_of(bench.result.graph), 2e-2);
+
+  bench.job.level = Level::kFp16;
+  bench.lower();
+  size_t bytes = 0;
+  for (const Value& value : bench.result.graph.values) {
+    bytes += value.constant ? value.constant->byte_size() : 0;
+  }
+  EXPECT_EQ(bytes, 64 * 32 * 2);
+}
+
 TEST(Fp16, ComputesInBFloat16OnlyWhereTheTargetDoes) {
   Bench bench(kBlocks);
   bench.job.level = Level::kFp16;
