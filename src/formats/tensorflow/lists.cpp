@@ -129,7 +129,7 @@ Expr gather(Call& call, const Item& list, const Expr& indices) {
   return is_all && counts_up(call, indices) ? stack : stack.gather(indices);
 }
 
-Item scatter(Call& call, Item list, const Expr& indices, const Expr& items) {
+Item scatter(Call& call, const Item& list, const Expr& indices, const Expr& items) {
   if (list.kind == kBlankList && counts_up(call, indices)) return filled(call, list, items);
   if (list.grows) unsupported("scattered writes to a list that grows");
   const Expr stack = list.kind == kBlankList
@@ -144,7 +144,7 @@ Item split(const Item& list, const Expr& rows, const Expr& lengths) {
 }
 
 Item blank(Call& call, const Expr& length, std::string_view dtype, PartialShape item_shape) {
-  Item list(kBlankList, length.cast(DType::kInt64));
+  Item list(Item::kBlankList, length.cast(DType::kInt64));
   list.dtype = call.node.dtype(dtype);
   list.item_shape = std::move(item_shape);
   return list;
