@@ -1,6 +1,7 @@
 """Turns what a caller gives as a model into a source for the C++ API, importing no framework."""
 
 import contextlib
+import inspect
 import io
 import os
 import re
@@ -84,12 +85,29 @@ def _serialize(model: Message, cure: str) -> bytes:
         ) from error
 
 
+def _trains_by_default(layer: Any) -> bool:
+    training = inspect.signature(layer.call).parameters.get("training")
+    if training is not None and training.default is True:
+        return True
+    return any(map(_trains_by_default, getattr(layer, "layers", ())))
+
+
+def _for_inference(model: Any) -> Any:
+    """Keras 3 exports with `training` unset, which its augmentation layers take for true."""
+    is_keras = "keras" in _packages_of(model)
+    if not (is_keras and getattr(model, "inputs", None) and _trains_by_default(model)):
+        return model
+    keras = sys.modules["keras"]
+    inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+    return keras.Model(inputs, model(inputs, training=False))
+
+
 def _export_keras(model: Any, folder: Path) -> None:
     try:
         # Keras describes the temporary files on standard output.
         with contextlib.redirect_stdout(io.StringIO()):
             if hasattr(model, "export"):
-                model.export(str(folder))
+                _for_inference(model).export(str(folder))
             else:
                 sys.modules["tensorflow"].saved_model.save(model, str(folder))
     except Exception as error:

@@ -49,6 +49,15 @@ def pool(x, method, kernel, stride=1, pad=0, rounding=math.ceil):
     return y
 
 
+def interpolate(x, *sizes):
+    for axis, size in enumerate(sizes, 2):
+        known = np.arange(x.shape[axis])
+        places = np.linspace(0, known[-1], size)
+        weights = (1 - abs(places[:, None] - known)).clip(0)
+        x = np.moveaxis(np.tensordot(weights, x, (1, axis)), 0, axis)
+    return x
+
+
 def pyramid(x, height):
     levels = []
     for bins in 2 ** np.arange(height):

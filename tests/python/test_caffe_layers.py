@@ -186,6 +186,10 @@ CASES = [
     Case("ShuffleChannel", "shuffle_channel_param { group: 2 }",
          lambda x: x[:, [0, 3, 1, 4, 2, 5]], [], [(2, 6, 3, 4)]),
     Case("Upsample", "upsample_param { scale: 3 }", lambda x: x.repeat(3, 2).repeat(3, 3)),
+    Case("Interp", "interp_param { zoom_factor: 4 }", lambda x: ref.interpolate(x, 33, 37)),
+    Case("Interp", "interp_param { shrink_factor: 2 }", lambda x: ref.interpolate(x, 5, 5)),
+    Case("Interp", "interp_param { height: 1 width: 13 }", lambda x: ref.interpolate(x, 1, 13)),
+    Case("Interp", "", lambda x, _: ref.interpolate(x, 5, 6), [], [(2, 3, 1, 2), (1, 1, 5, 6)]),
     Case("BatchReindex", "", lambda x, _: x[[1, 1, 0]], [], [IMAGE, np.array([1, 1, 0])]),
     Case("Parameter", "parameter_param { shape { dim: [2, 3] } }", lambda w: w, [(2, 3)], []),
 

@@ -184,6 +184,22 @@ def test_frames_nest_and_hold_branches():
     assert model(np.zeros(0, "i4")).shape == (0,)
 
 
+def test_the_free_axes_of_an_old_tensordot_are_known():
+    source = graph(
+        placeholder("x", -1, -1, 4),
+        const("zero", 0),
+        const("one", 1),
+        const("axes", [1]),
+        node("rank", "Rank", "x"),
+        node("all", "Range", "zero", "rank", "one"),
+        node("free", "ListDiff", "all", "axes"),
+        node("order", "ConcatV2", "free", "axes", "zero"),
+        node("y", "Transpose", "x", "order"),
+    )
+    x = normal(2, 3, 4)
+    np.testing.assert_array_equal(convert(source)(x), x.transpose(0, 2, 1), strict=True)
+
+
 def test_space_to_batch_becomes_dilation(tmp_path):
     x, w = normal(2, 7, 8, 3), normal(3, 3, 3, 4)
     model = convert(

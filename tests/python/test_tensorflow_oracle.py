@@ -84,6 +84,12 @@ IDS = np.array([[2, 0, 1], [3, 3, 0]], "i4")
 BOXES = np.array(
     [[0, 0, 1, 1], [0.1, 0.3, 0.9, 0.7], [-0.2, 0.5, 0.6, 1.3], [0.8, 1, 0.2, 0]], "f4"
 )
+PADDED = {
+    "paddings": [[0, 0], [2, 1], [0, 3], [0, 0]],
+    "filter": normal(3, 2, 4, 5),
+    "padding": "SAME",
+}
+POOL = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}
 
 
 def resized(op, size, mode):
@@ -196,6 +202,57 @@ OPERATORS = {
             tf.quantization.dequantize(tf.constant(np.arange(256), tf.quint8), -1.1, 2.3, mode)
             for mode in ("MIN_FIRST", "MIN_COMBINED")
         ),
+    ],
+    # TensorFlow's kernel is right only for the first image of a batch.
+    "fused_pads": lambda x: [
+        raw.FusedPadConv2D(input=x[:1], mode="REFLECT", strides=[1, 2, 1, 1], **PADDED),
+        *(
+            raw.FusedResizeAndPadConv2D(
+                input=x[:1],
+                size=[14, 7],
+                mode="SYMMETRIC",
+                strides=[1] * 4,
+                resize_align_corners=aligns,
+                **PADDED,
+            )
+            for aligns in (False, True)
+        ),
+    ],
+    "decoders": lambda x: [
+        *(
+            raw.MaxPoolGrad(orig_input=y, orig_output=pooled, grad=pooled + 1, **POOL)
+            for y in (x, tf.round(x))
+            for pooled in [raw.MaxPool(input=y, **POOL)]
+        ),
+        tf.nn.depthwise_conv2d_backprop_input(
+            [2, 18, 21, 2], normal(3, 4, 2, 2), x, [1, 2, 2, 1], "SAME"
+        ),
+        tf.nn.max_pool(x, [1, 1, 1, 2], [1, 1, 1, 2], "VALID"),
+    ],
+    "symmetric_quantization": lambda x: [
+        tf.quantization.quantize_and_dequantize_v2(x, -1.0, 2.0, range_given=True),
+        tf.quantization.quantize_and_dequantize_v2(x, -2.0, 1.0, True, 4, True, narrow_range=True),
+        raw.QuantizeAndDequantizeV2(input=x, input_min=0, input_max=0),
+        raw.QuantizeAndDequantizeV3(
+            input=x, input_min=0, input_max=2, num_bits=8, signed_input=False
+        ),
+        raw.QuantizeAndDequantizeV3(input=x, input_min=-1, input_max=1, num_bits=6),
+        raw.QuantizeAndDequantizeV4(input=x, input_min=[0] * 4, input_max=[0] * 4, axis=3),
+    ],
+    "losses": lambda x: [
+        tf.nn.softmax_cross_entropy_with_logits(tf.sigmoid(x), x),
+        tf.nn.sparse_softmax_cross_entropy_with_logits(as_ints(x[..., 0]) % 4, x),
+        tf.math.in_top_k(as_ints(x[0, 0, :, 0]) % 4, tf.round(x[1, 1]), 2),
+    ],
+    "matrices": lambda x: [
+        *(tf.linalg.diag_part(y) for y in (x, x[:, :, :2])),
+        *(tf.linalg.set_diag(y, -tf.linalg.diag_part(y)) for y in (x, x[:, :, :2])),
+        raw.BatchMatMulV3(x=x, y=x, Tout=tf.float32, adj_x=True),
+    ],
+    "early_forms": lambda x: [
+        raw.Reverse(tensor=x, dims=[False, True, False, True]),
+        tuple(raw.ListDiff(x=tf.reshape(as_ints(x), [-1]), y=[0, 3, -1])),
+        tf.transpose(x, tf.concat([[2], raw.ListDiff(x=tf.range(tf.rank(x)), y=[2])[0]], 0)),
     ],
     "resizes": lambda x: [
         resized(op, size, mode)(x)
@@ -456,6 +513,16 @@ def test_a_keras_object_with_masks_and_attention():
     )
     sample = np.array([[3, 1, 8, 0, 0, 0], [2, 2, 4, 5, 6, 7]], "i4")
     assert_close(burnish.convert(model, progress=False)(sample), model(sample))
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_keras_object_does_not_augment(is_nested):
+    layers = keras.layers
+    x = keras.Input(IMAGE.shape[1:])
+    model = keras.Sequential([x, layers.RandomFlip(), layers.RandomZoom(0.1), layers.Dense(3)])
+    if is_nested:
+        model = keras.Model(x, model(x))
+    assert_close(burnish.convert(model, progress=False)(IMAGE), model(IMAGE, training=False))
 
 
 def test_a_model_that_keeps_state_is_refused_by_name(tmp_path):

@@ -117,6 +117,24 @@ Tops upsample(Call& call) {
                     {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
 }
 
+// DeepLab's and PSPNet's bilinear resize, which keeps the corners in place.
+Tops interpolate(Call& call) {
+  if (call.integer("pad_beg", 0) != 0 || call.integer("pad_end", 0) != 0) unsupported("cropping");
+  const Expr x = call.bottom();
+  const auto sizes = [&] {
+    if (call.layer.bottoms.size() > 1) return call.bottom(1).shape(2, 4);
+    if (!call.settings.has("zoom_factor") && !call.settings.has("shrink_factor")) {
+      return x.ints({call.count("height"), call.count("width")});
+    }
+    const Expr gaps = (x.shape(2, 4) - 1) / call.integer("shrink_factor", 1, 1);
+    return gaps * call.integer("zoom_factor", 1, 1) + 1;
+  };
+  return {x("Resize", {kNoValue, kNoValue, sizes()},
+            {{"axes", Ints{2, 3}},
+             {"mode", "linear"},
+             {"coordinate_transformation_mode", "align_corners"}})};
+}
+
 Tops batch_reindex(Call& call) {
   return {call.bottom(0).gather(call.bottom(1).cast(DType::kInt64))};
 }
@@ -146,6 +164,11 @@ constexpr LayerKind kLayers[] = {
     {"Crop", crop, "crop_param", "axis offset", {2, 2}},
     {"DummyData", dummy_data, "dummy_data_param", "shape num channels height width", {0, 0}},
     {"Flatten", flatten, "flatten_param", "axis end_axis"},
+    {"Interp",
+     interpolate,
+     "interp_param",
+     "height width zoom_factor shrink_factor pad_beg pad_end",
+     {1, 2}},
     {"Parameter", parameter, "parameter_param", "shape", {0, 0}},
     {"Permute", permute, "permute_param", "order"},
     {"Reshape", reshape, "reshape_param", "shape axis num_axes"},

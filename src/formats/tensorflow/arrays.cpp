@@ -34,6 +34,14 @@ Expr ones_like(Call& call) { return call[0].like(1)("Expand", {call[0].shape()})
 Expr tile(Call& call) { return call[0]("Tile", {call.indices(1)}); }
 Expr reverse(Call& call) { return reversed(call[0], call.ints(1)); }
 
+// The first version has a flag for each axis.
+Expr reverse_flagged(Call& call) {
+  const Ints flags = call.ints(1);
+  Ints axes = all_axes(static_cast<int>(flags.size()));
+  std::erase_if(axes, [&](int64_t axis) { return flags[axis] == 0; });
+  return reversed(call[0], axes);
+}
+
 Items shapes(Call& call) {
   Items results;
   for (const Expr& x : inputs_of(call, 0, call.inputs.size())) {
@@ -372,6 +380,7 @@ constexpr Operator kOperators[] = {
     {"Range"},
     {"Rank", rank},
     {"Reshape", reshape},
+    {"Reverse", reverse_flagged},
     {"ReverseV2", reverse},
     {"Roll", roll},
     {"Shape", shape},
@@ -388,6 +397,7 @@ constexpr Operator kOperators[] = {
     {"Tile", tile},
     {"Transpose", transpose},
     {"Unpack", unpack},
+    {"VariableShape", shape},
     {"ZerosLike", zeros_like},
     {kNetPad, net_pad},
     {kNetPadOfRow, net_pad},

@@ -23,9 +23,17 @@ bool is_among(std::string_view op, const std::string_view (&ops)[kCount]) {
 }
 
 // Their outputs are their inputs.
-constexpr std::string_view kCopies[] = {
-    "EnsureShape", "GuaranteeConst", "Identity",       "IdentityN",   "LoopCond",
-    "NoOp",        "Snapshot",       "ReadVariableOp", "RefIdentity", "PlaceholderWithDefault"};
+constexpr std::string_view kCopies[] = {"DeepCopy",
+                                        "EnsureShape",
+                                        "GuaranteeConst",
+                                        "Identity",
+                                        "IdentityN",
+                                        "LoopCond",
+                                        "NoOp",
+                                        "Snapshot",
+                                        "ReadVariableOp",
+                                        "RefIdentity",
+                                        "PlaceholderWithDefault"};
 
 // Those of them that have an output pass their first input on.
 constexpr std::string_view kDebugging[] = {

@@ -55,7 +55,7 @@ Expr resize_nearest(Call& call) {
   bool repeats = !stretches[0].aligns;
   for (const Stretch& stretch : stretches) {
     const std::optional<Ints> factor = known_ints(stretch.output / stretch.input);
-    repeats = repeats && factor && factor->front() <= kMaxFactor &&
+    repeats = repeats && factor && factor->size() == 1 && factor->front() <= kMaxFactor &&
               (stretch.input * factor->front()).type().contents == stretch.output.type().contents;
   }
   if (repeats) {

@@ -158,6 +158,35 @@ Items unique(Call& call) {
   return {found[0], found[2].cast(dtype), found[3].cast(dtype)};
 }
 
+// TF1's tensordot, and so its dense layer, finds its free axes this way. They must stay known.
+Expr places_without(const Expr& x, const Expr& unwanted) {
+  const bool are_integers = !is_float(x.dtype()) && !is_float(unwanted.dtype());
+  const std::optional<Ints> all = are_integers ? known_ints(x) : std::nullopt;
+  const std::optional<Ints> taken = are_integers ? known_ints(unwanted) : std::nullopt;
+  if (all && taken) {
+    Ints kept = all_axes(static_cast<int>(all->size()));
+    std::erase_if(kept, [&](int64_t i) { return std::ranges::count(*taken, (*all)[i]) > 0; });
+    return x.ints(kept);
+  }
+  const Expr matches = x.unsqueeze({1})("Equal", {unwanted}).cast(DType::kInt32);
+  return matches.reduce("ReduceSum", {1}, false)("Equal", {matches.like(0)})("NonZero").at(0);
+}
+
+Items list_difference(Call& call) {
+  const Expr x = with_rank(call[0], 1);
+  const Expr places = places_without(x, call[1]);
+  return {x.gather(places), places.cast(call.node.dtype("out_idx", DType::kInt32))};
+}
+
+// Classes that tie for the last place all count.
+Expr in_top_k(Call& call) {
+  const Expr scores = with_rank(call[0], 2);
+  const Expr k = call.inputs.size() > 2 ? call.indices(2) : call.vector({call.node.integer("k")});
+  const Expr own =
+      scores("GatherElements", {call.indices(1).unsqueeze({1})}, {{"axis", int64_t{1}}});
+  return scores("Greater", {own}).cast(DType::kInt64).reduce("ReduceSum", {1}, false)("Less", {k});
+}
+
 // A negative number of diagonals keeps all on that side.
 Expr band_part(Call& call) {
   const auto limit = [&](size_t index) {
@@ -179,6 +208,29 @@ Expr diagonal_matrix(Call& call) {
   return where(places.unsqueeze({1})("Equal", {places}), x.unsqueeze({-1}), rest);
 }
 
+// These take the diagonals' numbers in input `index`, or in their first version none.
+void expect_main_diagonal(Call& call, size_t index) {
+  if (call.inputs.size() > index && call.ints(index) != Ints{0}) {
+    unsupported("diagonals other than the main one");
+  }
+}
+
+Expr diagonal_of(Call& call) {
+  expect_main_diagonal(call, 1);
+  const Expr x = call[0];
+  const Expr places = x.size(-2)("Min", {x.size(-1)}).range();
+  const Expr flat = x.reshape(concat({x.shape(0, -2), x.size(-2) * x.size(-1)}));
+  return flat.gather(places * (x.size(-1) + 1), -1);
+}
+
+Expr with_diagonal(Call& call) {
+  expect_main_diagonal(call, 2);
+  const Expr x = call[0];
+  const Expr rows = x.size(-2).range().unsqueeze({1});
+  const Expr values = call[1].gather(rows("Min", {x.size(-1) - 1}), -1);
+  return where(rows("Equal", {x.size(-1).range()}), values, x);
+}
+
 // For each value, how many of the sorted ones in its row come before it.
 Expr search_sorted(Call& call) {
   const char* order = call.node.op == "LowerBound" ? "Less" : "LessOrEqual";
@@ -194,11 +246,20 @@ constexpr Operator kOperators[] = {
     {"Gather", gather},
     {"GatherNd", gather_nd},
     {"GatherV2", gather},
+    {"InTopK", in_top_k},
+    {"InTopKV2", in_top_k},
+    {"ListDiff", list_difference},
     {"LowerBound", search_sorted},
     {"MatrixBandPart", band_part},
     {"MatrixDiag", diagonal_matrix},
+    {"MatrixDiagPart", diagonal_of},
+    {"MatrixDiagPartV2", diagonal_of},
+    {"MatrixDiagPartV3", diagonal_of},
     {"MatrixDiagV2", diagonal_matrix},
     {"MatrixDiagV3", diagonal_matrix},
+    {"MatrixSetDiag", with_diagonal},
+    {"MatrixSetDiagV2", with_diagonal},
+    {"MatrixSetDiagV3", with_diagonal},
     {"OneHot", one_hot},
     {"ParallelDynamicStitch", stitch},
     {"ResourceGather", gather},

@@ -93,20 +93,41 @@ Expr conv(Call& call) {
   return convolve(layer, x, filter, groups && groups->is_constant() ? groups->value() : 1);
 }
 
+// What optimize_for_inference makes of a MirrorPad before a Conv2D, and of a resize before both.
+Expr padded_conv(Call& call) {
+  Vertex node = call.node;
+  for (auto& attribute : node.attributes) {
+    if (attribute.first == "resize_align_corners") attribute.first = "align_corners";
+  }
+  Item x = call[0];
+  size_t next = 1;
+  for (const std::string_view op : {"ResizeBilinear", "MirrorPad", "Conv2D"}) {
+    if (op == "ResizeBilinear" && node.op == "FusedPadConv2D") continue;
+    Call step(call.graph, node, {x, call[next++]});
+    x = find_operator(op)->convert(step)[0];
+  }
+  return call.value(x.id);
+}
+
+// From [height, width, in, multiplier] to [in * multiplier, 1, height, width].
+Expr depthwise_filter(Call& call) {
+  const Expr filter = transposed_weights(call, with_rank(call[1], 4), {2, 3, 0, 1});
+  return filter.dim(1) == 1 ? filter : filter.reshape(Ints{-1, 1, 0, 0});
+}
+
 Expr depthwise_conv(Call& call) {
   const Layer layer(call);
-  Expr filter = transposed_weights(call, with_rank(call[1], 4), {2, 3, 0, 1});
-  const int64_t channels = filter.fixed_size(0);
-  if (filter.dim(1) != 1) filter = filter.reshape(Ints{-1, 1, 0, 0});
-  return convolve(layer, layer.input(0), filter, channels);
+  const Expr filter = depthwise_filter(call);
+  return convolve(layer, layer.input(0), filter, call[1].fixed_size(2));
 }
 
 // Input 0 is the result's shape, which settles how much of the whole spread is cut off or added.
 Expr conv_transpose(Call& call) {
   const Layer layer(call);
   const int count = layer.rank() - 2;
+  const bool is_depthwise = call.node.op.starts_with("Depthwise");
   const Expr x = layer.input(2);
-  const Expr filter = layer.filter(1);
+  const Expr filter = is_depthwise ? depthwise_filter(call) : layer.filter(1);
   const Ints strides = layer.spatial("strides");
   const Ints dilations = layer.dilations();
   Expr wanted = call.indices(0);
@@ -119,6 +140,7 @@ Expr conv_transpose(Call& call) {
                                       : call.vector(layer.pads()).slice(0, 0, count);
   const Expr cuts = concat({before, excess - before});
   Attributes attributes = {{"strides", strides}, {"dilations", dilations}};
+  if (is_depthwise) attributes.set("group", call[1].fixed_size(2));
   if (std::optional<Ints> pads = known_ints(cuts)) {
     Ints extra(count);
     for (int i = 0; i < count; ++i) {
@@ -137,7 +159,7 @@ Expr conv_transpose(Call& call) {
 
 // MaxPoolV2 has its window in inputs.
 Attributes pool_window(Call& call, const Layer& layer) {
-  const bool in_inputs = call.inputs.size() > 2;
+  const bool in_inputs = call.node.op == "MaxPoolV2";
   Attributes attributes =
       layer.window(in_inputs ? layer.spatial(call.ints(2), "strides") : layer.spatial("strides"));
   attributes.set("kernel_shape",
@@ -149,6 +171,30 @@ Expr pool(Call& call) {
   const Layer layer(call);
   const char* op = call.node.op.starts_with("Max") ? "MaxPool" : "AveragePool";
   return layer.output(layer.input(0)(op, {}, pool_window(call, layer)));
+}
+
+// Maxout layers pool runs of channels.
+Expr max_pool(Call& call) {
+  const Ints window = call.node.ints("ksize");
+  if (has_channels_first(call) || window.size() != 4 || window[3] <= 1 ||
+      window != Ints{1, 1, 1, window[3]} || window != call.node.ints("strides")) {
+    return pool(call);
+  }
+  return with_rank(call[0], 4)
+      .reshape(Ints{0, 0, 0, -1, window[3]})
+      .reduce("ReduceMax", {4}, false);
+}
+
+// Decoders unpool with the gradient: each value of input 2 goes to its window's maximum.
+Expr max_unpool(Call& call) {
+  const Layer layer(call);
+  const Expr x = layer.input(0);
+  const Expr places = call.several("MaxPool", {x}, 2, pool_window(call, layer))[1];
+  const Expr zeros = x.like(0)("Expand", {as_size(x("Size"))});
+  const Expr spread =
+      zeros("ScatterElements", {places.reshape(Ints{-1}), layer.input(2).reshape(Ints{-1})},
+            {{"reduction", "add"}});
+  return layer.output(spread.reshape(x.shape()));
 }
 
 // TensorFlow counts the positions with the channels last.
@@ -251,6 +297,38 @@ Expr fake_quantize(Call& call) {
                                                                    {scale, zero_point}, attributes);
 }
 
+// Zero is level 0, and the step is the least with which the levels cover the range.
+Expr quantize_and_dequantize(Call& call) {
+  const bool is_v3 = call.node.op.ends_with("V3");
+  const int64_t bits = is_v3 ? call.integer(3) : call.node.integer("num_bits", 8);
+  if (bits < 2 || bits > 8) unsupported("{} bits", bits);
+  const bool is_signed = call.node.flag("signed_input", true);
+  const bool has_range = call.node.flag("range_given", is_v3);
+  // TensorFlow would let negative values through.
+  if (!is_signed && !has_range) unsupported("unsigned levels without a given range");
+  const int last = (1 << (is_signed ? bits - 1 : bits)) - 1;
+  const int first = !is_signed ? 0 : call.node.flag("narrow_range") ? -last : -last - 1;
+  const Expr x = call[0];
+  const int64_t axis = call.node.integer("axis", -1);
+  Ints others = all_axes(x.rank());
+  std::erase(others, axis);
+  const auto bound = [&](size_t index, const char* op) {
+    if (has_range) return call[index];
+    return others.empty() ? x : x.reduce(op, others, false);
+  };
+  Expr step = bound(2, "ReduceMax") / last;
+  if (is_signed) step = step("Max", {bound(1, "ReduceMin") / first});
+  const Expr scale = where(step("Greater", {x.like(0)}), step, x.like(1));
+  const Expr unit = axis < 0 ? step : step.along(axis, x.rank());
+  const bool saturates = last - first == 255 && is_below(x.like(0), call[2]);
+  const Expr inside = saturates ? x : x("Max", {unit * first})("Min", {unit * last});
+  const Expr zero = (scale * 0).cast(is_signed ? DType::kInt8 : DType::kUint8);
+  Attributes attributes;
+  if (axis >= 0) attributes.set("axis", axis);
+  return inside("QuantizeLinear", {scale, zero}, attributes)("DequantizeLinear", {scale, zero},
+                                                             attributes);
+}
+
 // Weights that a tool stored in 8 bits.
 Expr dequantize(Call& call) {
   const std::string_view mode = call.node.text("mode", "MIN_COMBINED");
@@ -274,6 +352,7 @@ constexpr Operator kOperators[] = {
     {"Conv3D", conv},
     {"Conv3DBackpropInputV2", conv_transpose},
     {"DepthwiseConv2dNative", depthwise_conv},
+    {"DepthwiseConv2dNativeBackpropInput", conv_transpose},
     {"Dequantize", dequantize},
     {"FakeQuantWithMinMaxArgs", fake_quantize},
     {"FakeQuantWithMinMaxVars", fake_quantize},
@@ -281,11 +360,17 @@ constexpr Operator kOperators[] = {
     {"FusedBatchNorm", batch_norm},
     {"FusedBatchNormV2", batch_norm},
     {"FusedBatchNormV3", batch_norm},
+    {"FusedPadConv2D", padded_conv},
+    {"FusedResizeAndPadConv2D", padded_conv},
     {"LRN", local_response_norm},
-    {"MaxPool", pool},
+    {"MaxPool", max_pool},
     {"MaxPool3D", pool},
+    {"MaxPoolGrad", max_unpool},
     {"MaxPoolV2", pool},
     {"MaxPoolWithArgmax", max_pool_with_argmax},
+    {"QuantizeAndDequantizeV2", quantize_and_dequantize},
+    {"QuantizeAndDequantizeV3", quantize_and_dequantize},
+    {"QuantizeAndDequantizeV4", quantize_and_dequantize},
 };
 
 }  // namespace

@@ -111,6 +111,16 @@ Expr accumulate(Call& call) {
 
 Expr softmax(Call& call) { return call[0](std::string(call.node.op), {}, {{"axis", int64_t{-1}}}); }
 
+// Graphs that were frozen in training often end in a loss. Its second output is a gradient.
+Expr cross_entropy(Call& call) {
+  const Attributes rows = {{"axis", int64_t{1}}};
+  const Expr logs = with_rank(call[0], 2)("LogSoftmax", {}, rows);
+  const Expr terms = call.node.op.starts_with("Sparse")
+                         ? logs("GatherElements", {call.indices(1).unsqueeze({1})}, rows)
+                         : logs * call[1];
+  return -terms.reduce("ReduceSum", {1}, false);
+}
+
 Expr flipped_if(Call& call, std::string_view flag, const Expr& x) {
   if (!call.node.flag(flag)) return x;
   if (x.rank() < 2) fail("a tensor of rank {} is no matrix", x.rank());
@@ -124,9 +134,11 @@ Expr matmul(Call& call) {
   return a("MatMul", {flipped_if(call, "transpose_b", with_rank(call[1], 2))});
 }
 
+// In the third version, the operands may be narrower than the result.
 Expr batch_matmul(Call& call) {
-  const Expr a = flipped_if(call, "adj_x", call[0]);
-  return a("MatMul", {flipped_if(call, "adj_y", call[1])});
+  const DType dtype = call.node.dtype("Tout", call[0].dtype());
+  const Expr a = flipped_if(call, "adj_x", call[0].cast(dtype));
+  return a("MatMul", {flipped_if(call, "adj_y", call[1].cast(dtype))});
 }
 
 Expr einsum(Call& call) {
@@ -202,6 +214,7 @@ constexpr Operator kOperators[] = {
     {"Atan2", atan2},
     {"BatchMatMul", batch_matmul},
     {"BatchMatMulV2", batch_matmul},
+    {"BatchMatMulV3", batch_matmul},
     {"Cast", cast},
     {"ClipByValue", clip},
     {"Cumprod", accumulate},
@@ -248,7 +261,9 @@ constexpr Operator kOperators[] = {
     {"SelectV2", "Where"},
     {"Selu", composite},
     {"Softmax", softmax},
+    {"SoftmaxCrossEntropyWithLogits", cross_entropy},
     {"Softsign", composite},
+    {"SparseSoftmaxCrossEntropyWithLogits", cross_entropy},
     {"Square", square},
     {"SquaredDifference", squared_difference},
     {"Sum", reduce_by_name},

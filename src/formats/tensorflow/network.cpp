@@ -22,6 +22,7 @@ constexpr std::pair<std::string_view, std::string_view> kRoles[] = {
     {"FusedBatchNormV3", "y batch_mean batch_variance"},
     {"GRUBlockCell", "r u c h"},
     {"LSTMBlockCell", "i cs f o ci co h"},
+    {"ListDiff", "out idx"},
     {"MaxPoolWithArgmax", "output argmax"},
     {"Merge", "output value_index"},
     {"NonMaxSuppressionV4", "selected_indices valid_outputs"},
