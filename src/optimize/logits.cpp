@@ -6,6 +6,7 @@
 
 #include "ir/elements.h"
 #include "ops/op.h"
+#include "optimize/choices.h"
 
 namespace burnish {
 namespace {
@@ -43,12 +44,16 @@ Tensor centred(const Tensor& scores) {
 }  // namespace
 
 std::vector<size_t> find_logits(const Graph& graph) {
+  std::vector<bool> follows_choice(graph.outputs.size());
+  for (const Choice& choice : find_choices(graph)) {
+    for (const size_t output : choice.reaches) follows_choice[output] = true;
+  }
   const std::vector<int> producers = find_producers(graph);
   std::vector<size_t> outputs;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const ValueId id = graph.outputs[i].value;
     const Type& type = graph[id].type;
-    if (!is_float(type.dtype) || type.rank() < 1 || type.rank() > 3) continue;
+    if (follows_choice[i] || !is_float(type.dtype) || type.rank() < 1 || type.rank() > 3) continue;
     const Dim classes = type.shape.value().back();
     if (classes.is_constant() && classes.value() >= kFewestClasses &&
         is_dense_result(graph, producers, id)) {

@@ -10,7 +10,8 @@
 
 namespace burnish {
 
-// The outputs that a dense layer gives directly, with a score for each of many classes.
+// The outputs that a dense layer gives directly, with a score for each of many classes. Those that
+// follow a discrete choice are left out, since their rows may rightly differ.
 std::vector<size_t> find_logits(const Graph& graph);
 
 // The relative L2 distance once each vector along the last axis has lost its mean: the largest over

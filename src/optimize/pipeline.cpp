@@ -203,10 +203,8 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
   if (!opened.is_offline()) {
     steps = Rewriting(all_passes(), {}, source.schedule, options).untimed(guard, progress);
   }
-  if (const auto step = precision.run(guard, none, NumberFormats::of(active_isa()))) {
-    if (step->status == StepStatus::kEffective) progress.tell(precision.summary());
-    if (step->status == StepStatus::kSkipped) progress.tell(step->why);
-  }
+  const auto lowering = precision.run(guard, none, NumberFormats::of(active_isa()));
+  if (lowering && lowering->status == StepStatus::kEffective) progress.tell(precision.summary());
   progress.begin("read_bank", kTuned);
   const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
   steps.push_back(guard.attempt({"read_bank", "", from_bank}, {}));

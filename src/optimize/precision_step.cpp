@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <utility>
 
 #include "base/format.h"
 #include "base/timer.h"
+#include "ir/elements.h"
 #include "ir/walk.h"
 #include "ops/lowered.h"
 #include "optimize/logits.h"
@@ -46,11 +48,20 @@ int count_lowered(const Lowered& lowered) {
   return static_cast<int>(lowered.layers.size()) - count_at(lowered, Precision::kFloat32);
 }
 
+// Such as a stand-in of all zeros: no tensor has two different elements.
+bool is_blank(const Tensors& sample) {
+  const auto is_uniform = [](const Tensor& tensor) {
+    const std::vector<double> values = to_doubles(tensor);
+    return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+  };
+  return std::ranges::all_of(sample, is_uniform) &&
+         std::ranges::any_of(sample, [](const Tensor& tensor) { return tensor.size() > 1; });
+}
+
 Examiner make_examiner(Guard& guard, const Options& options) {
-  // A budget of the user's own means just what it says. After a discrete choice, rows may differ.
+  // A budget of the user's own means just what it says.
   const Graph& graph = guard.recipe().graph;
-  const bool is_strict = !options.max_error && !options.metric &&
-                         graph.outputs.size() == guard.test_set().oracle.real_outputs();
+  const bool is_strict = !options.max_error && !options.metric;
   const std::vector<size_t> logits = is_strict ? find_logits(graph) : std::vector<size_t>();
   const auto error_of = [&guard, logits](const Guard::Checked& checked) {
     return std::max(worst_of(checked.accuracy.outputs).error,
@@ -107,6 +118,7 @@ std::optional<StepReport> PrecisionStep::run(Guard& guard, Budget& budget, Numbe
   StepReport step = {std::string(kName), std::string(kSummary)};
   if (was_lowered_before_) {
     step.why = "the offline source has its precision already; start from the original to change it";
+    progress_.warn(step.why);
     return step;
   }
 
@@ -127,7 +139,7 @@ std::optional<StepReport> PrecisionStep::run(Guard& guard, Budget& budget, Numbe
   if (step.status == StepStatus::kReverted) {
     progress_.warn(cat("the model is left lossless: {}", step.why));
   } else {
-    warn_of_weak_spots();
+    warn_of_weak_spots(guard);
   }
   return step;
 }
@@ -194,12 +206,16 @@ void PrecisionStep::calibrate(const Guard& guard, const PrecisionJob::SampleVisi
   }
 }
 
-void PrecisionStep::warn_of_weak_spots() const {
+void PrecisionStep::warn_of_weak_spots(const Guard& guard) const {
   if (count_lowered(lowered_) == 0) return;
   if (source_ == CalibrationSource::kGenerated && !options_.metric) {
     progress_.warn(
         "precision was lowered and checked on generated data alone, which is a weak check; give "
         "real test data");
+  } else if (!options_.metric && std::ranges::all_of(guard.test_set().samples, is_blank)) {
+    progress_.warn(
+        "precision was lowered and checked on blank samples alone, which is a weak check; give "
+        "real data");
   }
   if (source_ == CalibrationSource::kTestData &&
       std::ranges::any_of(lowered_.layers, &LayerOutcome::is_static)) {
@@ -210,6 +226,12 @@ void PrecisionStep::warn_of_weak_spots() const {
   const auto needs_data = std::ranges::count(lowered_.layers, kNeedsData, &LayerOutcome::why);
   if (needs_data > 0) {
     progress_.warn(cat("int8 needs calibration data for {}", count_of(needs_data, "convolution")));
+  } else if (options_.level == Level::kInt8 && count_at(lowered_, Precision::kInt8) == 0 &&
+             !is_quantized(guard.recipe().graph)) {
+    const auto largest =
+        std::ranges::max_element(lowered_.layers, {}, &LayerOutcome::multiply_adds);
+    progress_.warn(cat("no layer went to int8; the largest, '{}', stays higher since {}",
+                       largest->origin.node, largest->why));
   }
 }
 

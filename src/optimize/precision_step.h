@@ -31,7 +31,7 @@ class PrecisionStep {
   PrecisionJob make_job(Guard& guard, const Budget& budget, NumberFormats formats);
   void calibrate(const Guard& guard, const PrecisionJob::SampleVisitor& visit);
   StepReport search(Guard& guard, Budget& budget, NumberFormats formats);
-  void warn_of_weak_spots() const;
+  void warn_of_weak_spots(const Guard& guard) const;
 
   Options options_;
   Progress& progress_;

@@ -145,7 +145,8 @@ def test_a_quantized_model_keeps_its_scales_at_every_level(blocks, tmp_path):
 def test_an_offline_model_is_not_lowered_twice(blocks, tmp_path):
     once = convert(blocks, "int8", calib_data=samples(blocks, 4))
     once.save(tmp_path / "once.burnish")
-    twice = convert(Case(tmp_path / "once.burnish"), "int8")
+    with pytest.warns(UserWarning, match="start from the original"):
+        twice = convert(Case(tmp_path / "once.burnish"), "int8")
     assert np.array_equal(once.run(blocks.sample())["y"], twice.run(blocks.sample())["y"])
 
 
@@ -231,6 +232,38 @@ def test_a_budget_that_cannot_be_met_gives_the_lossless_model(blocks):
     with pytest.warns(UserWarning, match="left lossless.*max_error"):
         model = convert(blocks, "int8", calib_data=samples(blocks, 2), max_error=5e-6)
     assert error(model, blocks) < 1e-5
+
+
+def test_int8_says_so_if_it_gives_only_16_bits(blocks):
+    with pytest.warns(UserWarning, match="no layer went to int8.*'window'.*overflows"):
+        convert(blocks, "int8", calib_data=spoiled(blocks, 10, np.full((1, 3, 16, 16), 1e30)))
+
+
+def test_blank_data_is_called_a_weak_check(blocks):
+    with pytest.warns(UserWarning, match="blank samples"):
+        convert(blocks, "int8", calib_data=[np.zeros((1, 3, 16, 16), "f4")])
+
+
+def test_a_choice_does_not_hide_ruined_logits(make_case):
+    # The features lie far from zero and vary little, so bytes lose them.
+    case = make_case(
+        """ruined (float[16,32] x) => (int64[16,1] y) <float offset={500}, float bias={-900}> {
+            features = Add (x, offset)
+            negated = Neg (half)
+            w = Concat <axis=0> (half, negated)
+            scores = MatMul (features, w)
+            logits = Add (scores, bias)
+            y = ArgMax <axis=1> (logits)
+        }""",
+        half=(16, 64),
+    )
+    sample = case.sample()
+
+    def agreement(**arguments):
+        got = convert(case, "int8", test_data=[sample], **arguments).run(sample)["y"]
+        return np.mean(got == case.expected(sample)["y"])
+
+    assert agreement(max_error=0.1) < 0.8 < 0.9 < agreement()
 
 
 def test_the_command_calibrates_on_a_folder(command, blocks, tmp_path):
