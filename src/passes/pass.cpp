@@ -18,6 +18,7 @@ std::span<const Pass> all_passes() {
       // Then the patterns, while their scales and Transposes are where the exporter put them.
       {"scale_integer_products", "moves scales into the integer products before them",
        scale_integer_products},
+      {"carry_scales", "lets quantized products see through pools and views", carry_scales},
       {"fuse_layer_norm", "recognises layer norms written as arithmetic", fuse_layer_norm},
       {"fuse_gelu", "recognises GELU written with erf or tanh", fuse_gelu},
       {"fuse_silu", "recognises SiLU written with a sigmoid", fuse_silu},

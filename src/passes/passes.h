@@ -13,6 +13,7 @@ int fold_constants(Graph& graph);
 int strip_identity_nodes(Graph& graph);
 int merge_common_subexpressions(Graph& graph);
 int scale_integer_products(Graph& graph);
+int carry_scales(Graph& graph);
 int fuse_layer_norm(Graph& graph);
 int fuse_gelu(Graph& graph);
 int fuse_silu(Graph& graph);
