@@ -55,6 +55,13 @@ struct Workspace {
   int64_t in_stride, out_stride, out_offset, size;
 };
 
+// Whether the weights for tiles of m x m outputs are so large that reading them eats the gain. They
+// would also multiply a large model's memory.
+bool is_bulky(const ConvSite& conv, int m) {
+  constexpr int64_t kMostFloats = 16 << 20;
+  return conv.group_in * conv.group_out * (m + 2) * (m + 2) > kMostFloats;
+}
+
 class WinogradConv : public Kernel {
  public:
   static Fit fit(const Site& site) {
@@ -67,14 +74,15 @@ class WinogradConv : public Kernel {
       return Fit::kNo;
     }
     // With few channels the transforms outweigh the products; with few positions, the weights do.
-    const bool pays =
-        std::min(conv->group_in, conv->group_out) >= 24 && image_positions(site.output(0)) >= 36;
+    const bool pays = std::min(conv->group_in, conv->group_out) >= 24 &&
+                      image_positions(site.output(0)) >= (is_bulky(*conv, 2) ? 144 : 36);
     return pays ? Fit::kGood : Fit::kPossible;
   }
 
   static std::vector<Knob> packings(const Site& site) {
-    return {Panels::knob(site.isa, ConvSite::of(site)->group_out),
-            {"outputs", {2, 4}, image_positions(site.output(0)) < 144 ? 2 : 4}};
+    const ConvSite conv = *ConvSite::of(site);
+    const bool suits_four = image_positions(site.output(0)) >= 144 && !is_bulky(conv, 4);
+    return {Panels::knob(site.isa, conv.group_out), {"outputs", {2, 4}, suits_four ? 4 : 2}};
   }
 
   WinogradConv(const Site& site, const Params& packing)
