@@ -2,11 +2,8 @@
 
 import json
 import os
-import shutil
-import subprocess
 import sys
-import sysconfig
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench import BenchError
+from bench.environments import cache_folder, call, python_of
 
-# The three tables. The varied one also holds the corpus, where there is one.
+# The tables. The varied one also holds the corpus, where there is one.
 STANDARD = "standard"
 VARIED = "varied"
 KERAS = "keras"
+TORCH = "pytorch"
 
 STANDARD_TITLES = {
     "resnet18": "ResNet-18",
@@ -43,13 +42,18 @@ KERAS_TITLES = {
     "keras_mobilenet_v2": "Keras MobileNetV2",
     "keras_bilstm": "Keras bidirectional LSTM",
 }
-TITLES = STANDARD_TITLES | VARIED_TITLES | KERAS_TITLES
+TORCH_TITLES = {
+    "torch_resnet50": "ResNet-50",
+    "torch_bert": "BERT-base",
+    "torch_mask_rcnn": "Mask R-CNN",
+    "torch_unet": "Stable Diffusion UNet",
+}
+TITLES = STANDARD_TITLES | VARIED_TITLES | KERAS_TITLES | TORCH_TITLES
 
 MAX_ERROR = 1e-4
 
 EXPORT_SCRIPT = Path(__file__).with_name("export.py")
 KERAS_SCRIPT = Path(__file__).with_name("export_keras.py")
-REQUIREMENTS = Path(__file__).parents[1] / "requirements"
 
 Array = NDArray[Any]
 
@@ -65,10 +69,6 @@ class Case:
     max_error: float = MAX_ERROR
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "burnish"
-
-
 def corpus() -> dict[str, Path]:
     """The folders of the real ONNX models under BURNISH_CORPUS, by name."""
     root = os.environ.get("BURNISH_CORPUS")
@@ -82,6 +82,7 @@ def load_cases(models: Sequence[str]) -> list[Case]:
         STANDARD: [*STANDARD_TITLES],
         VARIED: [*VARIED_TITLES, *corpus()],
         KERAS: [*KERAS_TITLES],
+        TORCH: [*TORCH_TITLES],
     }
     if VARIED in models and not corpus():
         print("note: BURNISH_CORPUS names no corpus, so its models are left out", file=sys.stderr)
@@ -105,9 +106,11 @@ def load_case(model: str) -> Case:
         return corpus_case(folder)
     if model in KERAS_TITLES:
         return keras_case(model)
+    if model in TORCH_TITLES:
+        return torch_case(model)
     path = standard_model(model) if model in TITLES else Path(model)
     if not path.is_file():
-        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED, KERAS])
+        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED, KERAS, TORCH])
         raise BenchError(f"{model} is neither a file nor one of {names}")
     table = VARIED if model in VARIED_TITLES else STANDARD
     for sample in (path.with_suffix(".npz"), path.with_name("inputs.npz")):
@@ -120,63 +123,23 @@ def load_case(model: str) -> Case:
 def keras_case(name: str) -> Case:
     path = cache_folder() / "models" / name
     if not path.is_dir():
-        call([tensorflow_environment() / "bin" / "python", KERAS_SCRIPT, path.parent, name])
+        call([python_of("tensorflow"), KERAS_SCRIPT, path.parent, name])
     with np.load(path.with_suffix(".npz")) as arrays:
         return Case(KERAS_TITLES[name], path, dict(arrays), KERAS)
+
+
+def torch_case(name: str) -> Case:
+    path = cache_folder() / "models" / name
+    if not path.is_dir():
+        script = ["-W", "ignore", "-m", "bench.pytorch_models"]
+        call([python_of("pytorch"), *script, path.parent, name])
+    with np.load(path / "inputs.npz") as arrays:
+        return Case(TORCH_TITLES[name], path / "model.onnx", dict(arrays), TORCH)
 
 
 def standard_model(name: str) -> Path:
     path = cache_folder() / "models" / f"{name}.onnx"
     if not path.is_file():
         # Tracing warns about every shape that it fixes, which is just what is wanted here.
-        call([exporter_python(), "-W", "ignore", EXPORT_SCRIPT, path.parent, name])
+        call([python_of("pytorch"), "-W", "ignore", EXPORT_SCRIPT, path.parent, name])
     return path
-
-
-def environment(name: str, requirements: str, install: Callable[[Path, list[str]], None]) -> Path:
-    """Returns the prefix of an environment in the cache folder, installing it if need be."""
-    prefix = cache_folder() / name
-    stamp = prefix / "requirements.txt"
-    wanted = (REQUIREMENTS / requirements).read_text()
-    if not stamp.is_file() or stamp.read_text() != wanted:
-        print(f"Installing requirements/{requirements} in {prefix}", file=sys.stderr)
-        shutil.rmtree(prefix, ignore_errors=True)
-        install(prefix, [line for line in wanted.splitlines() if line[:1].isalpha()])
-        stamp.write_text(wanted)
-    return prefix
-
-
-def exporter_python() -> Path:
-    return environment("exporter", "export.txt", install_exporter) / "bin" / "python"
-
-
-def tensorflow_environment() -> Path:
-    """It is made from this very Python, whose processes import from it."""
-    return environment(
-        f"tensorflow-{sysconfig.get_python_version()}", "tensorflow.txt", install_with_pip
-    )
-
-
-def tensorflow_packages() -> Path:
-    return Path(sysconfig.get_path("purelib", "venv", {"base": str(tensorflow_environment())}))
-
-
-def install_exporter(prefix: Path, packages: list[str]) -> None:
-    # conda-forge has a build for CPUs alone, where PyPI's brings gigabytes of CUDA along.
-    if shutil.which("micromamba"):
-        specs = [package.replace("torch==", "pytorch-cpu==") for package in packages]
-        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
-        call([*create, "--override-channels", "--channel", "conda-forge", "python=3.11", *specs])
-    else:
-        install_with_pip(prefix, packages)
-
-
-def install_with_pip(prefix: Path, packages: list[str]) -> None:
-    call([sys.executable, "-m", "venv", prefix])
-    call([prefix / "bin" / "python", "-m", "pip", "install", "--quiet", *packages])
-
-
-def call(command: Sequence[str | Path]) -> None:
-    # Standard output is kept for the table.
-    if subprocess.run(command, stdout=sys.__stderr__, check=False).returncode != 0:
-        raise BenchError(f"this command failed: {' '.join(map(str, command))}")

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench.models import Array, Case, cache_folder
+from bench.environments import cache_folder
+from bench.models import Array, Case
 
 CALIBRATION_SAMPLES = 16
 PER_CHANNEL_OPSET = 13

@@ -5,7 +5,8 @@ import os
 from functools import partial
 
 from bench.engines import Engine, Run
-from bench.models import Case, tensorflow_packages
+from bench.environments import packages_of
+from bench.models import Case
 
 TENSORFLOW = "TensorFlow"
 
@@ -31,6 +32,6 @@ def load_tensorflow(case: Case, threads: int, onednn: bool, xla: bool) -> Run:
 def tensorflow_variants() -> list[Engine]:
     variants = {"oneDNN": (True, False), "Eigen": (False, False), "XLA": (True, True)}
     return [
-        Engine(name, partial(load_tensorflow, onednn=onednn, xla=xla), tensorflow_packages())
+        Engine(name, partial(load_tensorflow, onednn=onednn, xla=xla), packages_of("tensorflow"))
         for name, (onednn, xla) in variants.items()
     ]

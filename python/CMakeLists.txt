@@ -17,11 +17,15 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/burnish)
 set_target_properties(burnish_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS burnish/*.py burnish/*.pyi burnish/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS burnish/*.py burnish/*.pyi burnish/py.typed burnish/_exporter)
 foreach(source ${sources})
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+# As in pyproject.toml, so that torch.compile finds the backend.
+file(WRITE ${package}.egg-info/PKG-INFO "Name: burnish\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.egg-info/entry_points.txt
+     "[torch_dynamo_backends]\nburnish = burnish._backend:compile_graph\n")
 
 if(SKBUILD)
   install(TARGETS burnish_python DESTINATION .)

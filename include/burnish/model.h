@@ -43,6 +43,7 @@ struct TensorInfo {
 BURNISH_API std::string to_string(const TensorInfo& info);
 
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
+using Metadata = std::map<std::string, std::string>;
 
 // A model that is ready to run on this machine. It is immutable, so threads may share it, and its
 // copies share the weights.
@@ -61,6 +62,8 @@ class BURNISH_API Model {
   int threads() const;
   // What the user should be told once, such as that the model was tuned for another CPU.
   const std::vector<std::string>& warnings() const;
+  // Texts that are saved with the model and play no part in a run. See docs/offline-model.md.
+  const Metadata& metadata() const;
 
  private:
   friend class ModelAccess;

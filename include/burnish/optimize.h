@@ -83,7 +83,7 @@ struct Options {
   // Names of tensors or nodes at which to cut the graph. Empty means the model's own.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  // The path of the .caffemodel that goes with a Caffe prototxt.
+  // The path of the .caffemodel that goes with a Caffe prototxt, or of a detector's checkpoint.
   std::string weights;
   // Which part of a SavedModel to take. Empty means the usual one.
   std::string signature;
@@ -115,6 +115,10 @@ struct Options {
   std::vector<std::string> disabled_passes;
   ProgressCallback progress;
   NoticeCallback notice;
+  // The interpreter that exports a model of PyTorch or its families. Empty means python3.
+  std::string python;
+  // Whether opening such a model may run code that it brings, as a pickled module does.
+  bool trust_code = false;
 };
 
 // The passes and lowering steps, in the order in which they run.

@@ -20,6 +20,15 @@ struct Timing {
   bool significant = false;  // Whether the difference is beyond noise.
 
   double speedup() const { return after_ms > 0 ? before_ms / after_ms : 1; }
+
+  // For two pieces of work, one after the other.
+  Timing& operator+=(const Timing& other) {
+    // The larger piece decides.
+    if (other.before_ms > before_ms) significant = other.significant;
+    before_ms += other.before_ms;
+    after_ms += other.after_ms;
+    return *this;
+  }
 };
 
 enum class StepStatus : uint8_t {
@@ -118,6 +127,26 @@ struct PrecisionReport {
   std::vector<LayerReport> layers;
 };
 
+// One offline model, against the PyTorch module that it was exported from.
+struct PartReport {
+  std::string name;
+  Timing timing;  // From the framework's run to the result's.
+  std::vector<OutputError> errors;
+};
+
+struct FrameworkReport {
+  std::string name;  // With its version. Empty unless the source is of PyTorch or its families.
+  std::vector<PartReport> parts;
+  std::vector<std::string> stays;  // What the framework still does.
+
+  // One run of each part.
+  Timing timing() const {
+    Timing total;
+    for (const PartReport& part : parts) total += part.timing;
+    return total;
+  }
+};
+
 struct Diagnosis {
   std::string test_data_source;  // "user provided" or "generated"
   std::string test_data_info;
@@ -133,7 +162,7 @@ struct ModelInfo {
   };
 
   std::string path;      // Empty for a model in memory.
-  std::string format;    // "onnx" or "burnish"
+  std::string format;    // Such as "onnx". docs/report.md lists them.
   std::string producer;  // Where known.
   int64_t opset = 0;     // Of an ONNX model.
   int64_t file_bytes = 0;
@@ -148,6 +177,8 @@ struct ModelInfo {
   std::vector<std::string> unsupported;
   // The kind of machine that an offline model was tuned on. Empty if it is untuned.
   std::string tuned_for;
+  // What a model without a path is called, such as its class.
+  std::string title;
 
   int nodes() const {
     int total = 0;
@@ -196,6 +227,7 @@ struct Report {
   int64_t optimized_weight_bytes = 0;
   double seconds = 0;  // That the job took.
   PrecisionReport precision;
+  FrameworkReport framework;
 
   BURNISH_API std::string to_json() const;
   // A summary for a terminal, with ANSI colours if asked.

@@ -13,8 +13,9 @@ enum class Framework : uint8_t { kOnnx, kCaffe, kTensorFlow };
 
 class Source {
  public:
-  // An ONNX file, a Caffe prototxt, a TensorFlow graph, a SavedModel's folder or an offline model.
-  // They are told apart by their contents, and failing that by their suffix.
+  // An ONNX file, a Caffe prototxt, a TensorFlow graph, a SavedModel's folder, a file of PyTorch's,
+  // a Detectron2 config or an offline model. They are told apart by their contents, and failing
+  // that by their suffix.
   Source(std::string path, std::optional<Framework> framework = {})  // NOLINT(*-constructor)
       : path_(std::move(path)), framework_(framework) {}
   Source(const char* path) : path_(path) {}  // NOLINT(google-explicit-constructor)

@@ -10,13 +10,15 @@
 #include <utility>
 
 #include "bindings.h"
+#include "optimize/exported/by_parts.h"
+#include "optimize/exported/result_folder.h"
 
 namespace burnish::python {
 namespace {
 
 // Runs `job` without the GIL. Signals are handled whenever it reports progress, so Ctrl-C stops it.
-template <class Job>
-auto run_job(const Job& job, const Source& source, Options options, nb::handle progress) {
+template <class Job, class Subject>
+auto run_job(const Job& job, const Subject& source, Options options, nb::handle progress) {
   options.progress = [progress](int percent, std::string_view phase) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -103,9 +105,58 @@ void bind_arguments(nb::module_& module) {
            [](Options& options, std::string_view name) {
              options.calibration = parse_calibration(name);
            })
+      .def("set_python",
+           [](Options& options, const nb::bytes& path) { options.python = from_bytes(path); })
+      .def_rw("trust_code", &Options::trust_code)
       .def_rw("budget", &Options::budget)
       .def_rw("threads", &Options::threads)
       .def_rw("disabled_passes", &Options::disabled_passes);
+}
+
+// `answer` takes and gives a list of bytes.
+Exporter exporter_of(nb::object answer) {
+  return [held = hold(std::move(answer))](const Message& request) {
+    const nb::gil_scoped_acquire gil;
+    nb::list strings;
+    for (const std::string& each : request) strings.append(nb::bytes(each.data(), each.size()));
+    Message reply;
+    for (const nb::handle each : (*held)(strings)) {
+      reply.push_back(from_bytes(nb::cast<nb::bytes>(each)));
+    }
+    return reply;
+  };
+}
+
+struct HeldExport {
+  std::shared_ptr<const Export> exported;
+};
+
+void bind_exports(nb::module_& module) {
+  module.def("needs_export", [](const nb::bytes& path) { return needs_export(from_bytes(path)); });
+  nb::class_<HeldExport>(module, "Export")
+      .def_static("make",
+                  [](const nb::bytes& path, const Options& options, nb::object answer,
+                     nb::handle progress) {
+                    const auto make = [exporter = exporter_of(std::move(answer))](
+                                          const std::string& file, const Options& own) {
+                      return HeldExport{Export::make(file, own, exporter)};
+                    };
+                    return run_job(make, from_bytes(path), options, progress);
+                  })
+      .def("inspect", [](const HeldExport& held) { return held.exported->describe(); })
+      .def("run",
+           [](const HeldExport& held, const Options& options, bool tunes, nb::handle progress) {
+             const auto job = [tunes](const Export& exported, const Options& own) {
+               return tunes ? optimize_by_parts(exported, own) : convert_by_parts(exported, own);
+             };
+             Assembly result = run_job(job, *held.exported, options, progress);
+             return std::pair(std::move(result.models), std::move(result.report));
+           });
+  module.def("write_result_folder", [](const nb::bytes& path, nb::handle fill) {
+    write_result_folder(from_bytes(path), [&](const std::string& folder) {
+      fill(nb::bytes(folder.data(), folder.size()));
+    });
+  });
 }
 
 void bind_results(nb::module_& module) {
@@ -125,6 +176,7 @@ void bind_results(nb::module_& module) {
 void bind_optimize(nb::module_& module) {
   bind_arguments(module);
   bind_results(module);
+  bind_exports(module);
   module.def("optimize", [](const Source& source, const Options& options, nb::handle progress) {
     Optimized result = run_job(optimize, source, options, progress);
     return std::pair(std::move(result.model), std::move(result.report));

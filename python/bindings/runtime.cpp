@@ -75,6 +75,10 @@ void bind_model(nb::module_& module) {
           WithoutGil())
       .def_prop_ro("inputs", [](const Model& model) { return to_python(model.inputs()); })
       .def_prop_ro("outputs", [](const Model& model) { return to_python(model.outputs()); })
+      .def("metadata",
+           [](const Model& model, const std::string& key) {
+             return to_str(model.metadata().contains(key) ? model.metadata().at(key) : "");
+           })
       .def_prop_ro("threads", &Model::threads)
       .def_prop_ro("warnings", [](const Model& model) { return to_strs(model.warnings()); });
 }

@@ -9,7 +9,8 @@ logits = burnish.load("resnet50.burnish")(image)
 from pathlib import Path
 
 from burnish._core import Error, UnsupportedError, __version__
-from burnish._model import Model, TensorInfo, load
+from burnish._load import load
+from burnish._model import Model, TensorInfo
 from burnish._optimize import convert, inspect, optimize
 from burnish._report import ModelInfo, Report
 from burnish._spec import Spec

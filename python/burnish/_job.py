@@ -1,11 +1,11 @@
 """Turns the arguments of `optimize` and `convert` into those of the C++ API."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, SupportsFloat
 
 from burnish import _core
-from burnish._arguments import Names, as_names, as_number, as_path, as_text, as_threads
+from burnish._arguments import as_names, as_number, as_path, as_text, as_threads
 from burnish._arrays import to_tensors
 from burnish._core import Error
 from burnish._model import Model
@@ -33,30 +33,31 @@ def to_options(arguments: Mapping[str, Any], spec: Spec) -> _core.Options:
     options.disabled_passes = list(spec.disable_passes)
     options.inputs = as_names(arguments["inputs"], "inputs")
     options.outputs = as_names(arguments["outputs"], "outputs")
-    set_source_options(options, arguments["weights"], arguments["signature"], arguments["tags"])
+    set_source_options(options, arguments)
     if arguments["test_data"] is not None:
         options.test_data = _to_samples(arguments["test_data"])
-    if arguments["tensor_info"] is not None:
-        options.shapes = _to_shapes(arguments["tensor_info"])
     options.set_calibration(as_text(arguments["calibration"], "calibration"))
     if arguments["calib_data"] is not None:
-        _set_calib_data(options, arguments["calib_data"])
+        set_calib_data(options, arguments["calib_data"])
     if arguments["metric"] is not None:
-        _set_metric(options, arguments["metric"])
+        set_metric(options, arguments["metric"])
     for name in ("max_error", "max_drop", "budget"):
         if arguments[name] is not None:
             setattr(options, name, as_number(arguments[name], name))
     return options
 
 
-def set_source_options(
-    options: _core.Options, weights: object, signature: object, tags: Names | None
-) -> None:
-    if weights is not None:
-        options.set_weights(as_path(weights, "weights"))
-    if signature is not None:
-        options.signature = as_text(signature, "signature")
-    options.tags = as_names(tags, "tags")
+def set_source_options(options: _core.Options, arguments: Mapping[str, Any]) -> None:
+    if arguments["weights"] is not None:
+        options.set_weights(as_path(arguments["weights"], "weights"))
+    if arguments["signature"] is not None:
+        options.signature = as_text(arguments["signature"], "signature")
+    options.tags = as_names(arguments["tags"], "tags")
+    if arguments["tensor_info"] is not None:
+        options.shapes = _to_shapes(arguments["tensor_info"])
+    if arguments["python"] is not None:
+        options.set_python(as_path(arguments["python"], "python"))
+    options.trust_code = bool(arguments["trust_code"])
 
 
 def _to_shapes(info: object) -> list[_core.InputShapes]:
@@ -73,7 +74,7 @@ def _to_samples(data: object) -> list[_core.Sample]:
     return list(_iterate_samples(data, "test_data"))
 
 
-def _set_calib_data(options: _core.Options, data: object) -> None:
+def set_calib_data(options: _core.Options, data: object) -> None:
     if isinstance(data, str | os.PathLike):
         options.set_calib_path(as_path(data, "calib_data"))
     else:
@@ -81,12 +82,14 @@ def _set_calib_data(options: _core.Options, data: object) -> None:
         options.set_calib_data(lambda: next(samples, None))
 
 
-def _set_metric(options: _core.Options, metric: object) -> None:
+def set_metric(
+    options: _core.Options, metric: object, wrap: Callable[[_core.Model], Model] = Model
+) -> None:
     if not callable(metric):
         raise Error(f"metric must be a function of a model, not {type(metric).__name__}")
 
     def score(model: _core.Model) -> float:
-        result = metric(Model(model))
+        result = metric(wrap(model))
         # Frameworks give their scalars as tensors.
         if not isinstance(result, SupportsFloat) or getattr(result, "ndim", 0) > 0:
             raise Error(f"metric must return one number, not {type(result).__name__}")

@@ -1,4 +1,4 @@
-"""Loading and running models."""
+"""Running models."""
 
 import warnings
 from dataclasses import dataclass
@@ -7,9 +7,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from burnish import _core
-from burnish._arguments import PathLike, as_path, as_threads
+from burnish._arguments import PathLike, as_path
 from burnish._arrays import Array, Sample, to_array, to_tensor, to_tensors
-from burnish._spec import current_spec
 
 
 @dataclass(frozen=True)
@@ -129,21 +128,3 @@ class Model:
         finally:
             idle.append(context)
         return [to_array(output) for output in outputs]
-
-
-def load(path: PathLike, threads: int | None = None) -> Model:
-    """Opens an offline model.
-
-    `threads` is the most that one run uses. It defaults to the count that the model was tuned with,
-    and is capped by the cores that this process may use.
-    """
-    count = as_threads(current_spec().threads if threads is None else threads)
-    native = _core.Model.load(as_path(path, "path"), count)
-    warn_caller(native.warnings)
-    return Model(native)
-
-
-def warn_caller(messages: list[str]) -> None:
-    """Warns at the line that called the public function that called this."""
-    for message in messages:
-        warnings.warn(message, stacklevel=3)

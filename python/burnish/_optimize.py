@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from burnish import _core
+from burnish import _core, _torch_job
 from burnish._arguments import Names, PathLike
 from burnish._arrays import Sample
 from burnish._job import set_source_options, to_options, to_spec
-from burnish._model import Model, warn_caller
+from burnish._load import warn_caller, wrap
+from burnish._model import Model
 from burnish._progress import Progress, ProgressCallback
 from burnish._report import ModelInfo, Report
 from burnish._source import Source, opened
@@ -39,12 +40,15 @@ def optimize(
     *,
     disable_passes: Names | None = None,
     calibration: str = "mse",
+    python: PathLike | None = None,
+    trust_code: bool = False,
 ) -> tuple[Model, Spec, Report]:
     """Rewrites and tunes a model for this machine, and checks that its answers held.
 
     Args:
-        source: The path of an ONNX, Caffe, TensorFlow or offline model; an `onnx.ModelProto`, a
-            `tf.GraphDef` or the bytes of either; or a Keras model.
+        source: The path of an ONNX, Caffe, TensorFlow, PyTorch or offline model; an
+            `onnx.ModelProto`, a `tf.GraphDef` or the bytes of either; a Keras model; or a PyTorch
+            module, ExportedProgram, detector or diffusers pipeline.
         optimization_level: "lossless", or the lowest precision that layers may get: "fp16" or
             "int8".
         device_type: Only "cpu" is supported so far.
@@ -59,7 +63,7 @@ def optimize(
             default `max_error`.
         signature, tags: Which part of a SavedModel to take.
         tensor_info: The shapes to tune for, as Tensor Information or the path of a file of it.
-        weights: The `.caffemodel` that goes with a Caffe prototxt.
+        weights: The `.caffemodel` that goes with a Caffe prototxt, or a detector's checkpoint.
         budget: Seconds of tuning. 0 times no candidates.
         threads: The threads to tune for and run on. Defaults to every usable core.
         bank: The folder for tuning results that outlive a job. Defaults to `TUNE_BANK_PATH`, or
@@ -68,17 +72,26 @@ def optimize(
             Whatever the callback raises stops the job.
         disable_passes: The names of steps to leave out, as the report gives them.
         calibration: How ranges follow from `calib_data`: "mse", "min-max" or "percentile".
+        python: Another interpreter, in which to export a file of PyTorch's.
+        trust_code: Whether opening such a file may run code that it brings.
 
     Returns:
-        The model, the settings that it was measured with, and the report.
+        The model, the settings that it was measured with, and the report. For an MMDetection
+        detector or a pipeline, the model is one of the same class, with a `save` method.
     """
     arguments = dict(locals())
     spec = to_spec(arguments)
-    options = to_options(arguments, spec)
-    with Progress(progress) as callback, opened(source) as native:
-        model, report = _core.optimize(native, options, callback)
+    with Progress(progress) as callback:
+        if _torch_job.takes(arguments):
+            result, model, report = _torch_job.run(arguments, spec, callback, tunes=True)
+            assert report is not None
+        else:
+            options = to_options(arguments, spec)
+            with opened(source) as native:
+                model, report = _core.optimize(native, options, callback)
+            result = wrap(model)
     warn_caller(report.warnings)
-    return Model(model), replace(spec, threads=model.threads), Report(report)
+    return result, replace(spec, threads=model.threads), Report(report)
 
 
 def convert(
@@ -103,6 +116,8 @@ def convert(
     *,
     disable_passes: Names | None = None,
     calibration: str = "mse",
+    python: PathLike | None = None,
+    trust_code: bool = False,
 ) -> Model:
     """Applies the passes and what the bank knows, without timing anything.
 
@@ -112,11 +127,16 @@ def convert(
     """
     arguments = dict(locals())
     spec = to_spec(arguments)
-    options = to_options(arguments, spec)
-    with Progress(progress) as callback, opened(source) as native:
-        model = _core.convert(native, options, callback)
+    with Progress(progress) as callback:
+        if _torch_job.takes(arguments):
+            result, model, _ = _torch_job.run(arguments, spec, callback, tunes=False)
+        else:
+            options = to_options(arguments, spec)
+            with opened(source) as native:
+                model = _core.convert(native, options, callback)
+            result = wrap(model)
     warn_caller([*callback.warnings, *model.warnings])
-    return Model(model)
+    return result
 
 
 def inspect(
@@ -125,9 +145,15 @@ def inspect(
     signature: str | None = None,
     tags: Names | None = None,
     weights: PathLike | None = None,
+    tensor_info: PathLike | None = None,
+    python: PathLike | None = None,
+    trust_code: bool = False,
 ) -> ModelInfo:
-    """Describes a model, even one that Burnish cannot run."""
+    """Describes a model, even one that Burnish cannot run. PyTorch's needs `tensor_info`."""
+    arguments = dict(locals())
     options = _core.Options("lossless", "cpu", b"")
-    set_source_options(options, weights, signature, tags)
+    set_source_options(options, arguments)
+    if _torch_job.takes(arguments):
+        return ModelInfo(_torch_job.inspect(source, options))
     with opened(source) as native:
         return ModelInfo(_core.inspect(native, options))

@@ -28,10 +28,15 @@ class KerasModel(Protocol):
     def layers(self) -> Any: ...
 
 
-Source: TypeAlias = PathLike | bytes | bytearray | memoryview | Message | KerasModel
+class TorchModel(Protocol):
+    """A module, a predictor or a pipeline."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+Source: TypeAlias = PathLike | bytes | bytearray | memoryview | Message | KerasModel | TorchModel
 
 _KERAS = {"keras", "tf_keras"}
-_OTHER_FRAMEWORKS = {"diffusers", "torch"}
 
 
 @contextlib.contextmanager
@@ -45,6 +50,17 @@ def opened(source: object) -> Iterator[_core.Source]:
             yield _core.Source.file(os.fsencode(folder))
     else:
         yield _to_source(source)
+
+
+def needs_export(source: object) -> bool:
+    """Whether it is of PyTorch or its families."""
+    if isinstance(source, str | os.PathLike):
+        return _core.needs_export(as_path(source, "source"))
+    # A state_dict, for which the exporter has the advice.
+    if isinstance(source, dict):
+        return "torch" in sys.modules
+    packages = _packages_of(source)
+    return not packages & _KERAS and bool(packages & {"detectron2", "diffusers", "torch"})
 
 
 def _packages_of(source: object) -> set[str]:
@@ -63,15 +79,13 @@ def _to_source(source: object) -> _core.Source:
         return _to_source(source.as_graph_def())
     if kind == "GraphDef" and isinstance(source, Message):
         return _core.Source.graph_def(_serialize(source, "write a SavedModel"))
-    if _packages_of(source) & _OTHER_FRAMEWORKS:
-        raise UnsupportedError(f"a {kind} cannot be imported yet; export the model to ONNX")
     if "tensorflow" in _packages_of(source):
         raise UnsupportedError(
             f"a {kind} cannot be imported; write it with tf.saved_model.save and pass the folder"
         )
     raise Error(
         "source must be a path, an onnx.ModelProto, a tf.GraphDef, the bytes of either, "
-        f"or a Keras model, not {kind}"
+        f"or a model of Keras, PyTorch or its families, not {kind}"
     )
 
 

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
@@ -23,6 +25,18 @@ std::string folder_of(const std::string& path) {
 
 // Where an open file can be named again, even if it has no name.
 std::string descriptor_path(int descriptor) { return cat("/proc/self/fd/{}", descriptor); }
+
+// Where each open mapping starts and ends.
+struct Mappings {
+  std::mutex mutex;
+  std::map<uintptr_t, uintptr_t> ends;
+};
+
+// Never destroyed, since a model may outlive other statics.
+Mappings& mappings() {
+  static auto* const all = new Mappings;
+  return *all;
+}
 
 }  // namespace
 
@@ -45,11 +59,30 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   if (data == MAP_FAILED) fail("{}: cannot be mapped: {}", path, std::strerror(error));
   file->data_ = data;
   file->size_ = status.st_size;
+  const auto start = reinterpret_cast<uintptr_t>(data);
+  const std::scoped_lock lock(mappings().mutex);
+  mappings().ends[start] = start + file->size_;
   return file;
 }
 
 MappedFile::~MappedFile() {
-  if (data_) munmap(data_, size_);
+  if (!data_) return;
+  {
+    const std::scoped_lock lock(mappings().mutex);
+    mappings().ends.erase(reinterpret_cast<uintptr_t>(data_));
+  }
+  munmap(data_, size_);
+}
+
+void MappedFile::release_pages(const void* data, size_t size) {
+  const auto start = reinterpret_cast<uintptr_t>(data);
+  {
+    const std::scoped_lock lock(mappings().mutex);
+    const auto after = mappings().ends.upper_bound(start);
+    if (after == mappings().ends.begin() || std::prev(after)->second < start + size) return;
+  }
+  const size_t lead = start % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(static_cast<const char*>(data) - lead), lead + size, MADV_DONTNEED);
 }
 
 void MappedFile::release_pages() const {

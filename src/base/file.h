@@ -22,6 +22,8 @@ class MappedFile {
   std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
   // Gives the resident pages back to the system. They are read again if they are touched.
   void release_pages() const;
+  // The same for some bytes, if they lie in any mapped file.
+  static void release_pages(const void* data, size_t size);
 
  private:
   MappedFile() = default;

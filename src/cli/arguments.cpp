@@ -12,8 +12,8 @@ namespace burnish::cli {
 namespace {
 
 // Commands and flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"profile",  "serve",      "task",     "model",
-                                         "--metric", "--max-drop", "--python", "--trust-code"};
+constexpr std::string_view kUnbuilt[] = {"profile", "serve",    "task",
+                                         "model",   "--metric", "--max-drop"};
 
 void refuse_unbuilt(int argc, const char* const* argv) {
   for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
@@ -49,20 +49,29 @@ void add_source_flags(CLI::App& command, Options& options, Words& words) {
       .add_option("--framework", words.framework,
                   "0 (Caffe), 3 (TensorFlow) or 5 (ONNX); told from the model if absent")
       ->type_name("N");
-  command.add_option("--weights,--weight", options.weights, "The .caffemodel of a Caffe prototxt")
+  command
+      .add_option("--weights,--weight", options.weights,
+                  "The .caffemodel of a Caffe prototxt, or the checkpoint of a detector's config")
       ->type_name("FILE");
   command.add_option("--signature", options.signature, "The signature to take from a SavedModel")
       ->type_name("NAME");
   add_list(command, "--tags", options.tags, "The tags of the graph to take from a SavedModel")
       ->delimiter(',')
       ->type_name("NAMES");
+  command
+      .add_option("--python", options.python,
+                  "The interpreter that exports a PyTorch model; else python3")
+      ->type_name("PATH");
+  command.add_flag("--trust-code,--trust_code", options.trust_code,
+                   "Let a PyTorch model's files run the code that they bring");
 }
 
 CLI::App& add_command(CLI::App& app, Command which, const std::string& name,
                       const std::string& help, Arguments& arguments, Words& words) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.callback([&arguments, which] { arguments.command = which; });
-  command.add_option("MODEL", arguments.model, "An ONNX, Caffe, TensorFlow or offline model")
+  command
+      .add_option("MODEL", arguments.model, "An ONNX, Caffe, TensorFlow, PyTorch or offline model")
       ->type_name("");
   command.add_option("--model", words.model_flag, "The same as MODEL")->type_name("FILE");
   add_source_flags(command, arguments.options, words);
@@ -247,6 +256,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   CLI::App& inspect = add(Command::kInspect, "inspect", "Describe a model, and all it lacks here");
   inspect.add_flag("--graph", arguments.graph, "Print the graph as text")
       ->excludes(inspect.add_flag("--json", arguments.json, "Print JSON"));
+  add_shape_flags(inspect, words);
 
   add_bank_commands(app, arguments);
 }

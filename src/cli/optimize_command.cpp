@@ -5,12 +5,14 @@
 #include <set>
 #include <utility>
 
-#include "base/format.h"
+#include "base/error.h"
 #include "burnish/onnx.h"
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/terminal.h"
 #include "cli/tune_result.h"
+#include "optimize/exported/by_parts.h"
+#include "optimize/exported/result_folder.h"
 #include "optimize/needs.h"
 #include "optimize/pipeline.h"
 #include "optimize/samples.h"
@@ -75,46 +77,44 @@ class Job {
   Job(const Arguments& arguments, const std::string& suffix)
       : arguments_(arguments),
         output_(arguments.output.value_or(name_of(arguments) + suffix)),
-        options_(options_of(arguments)),
-        source_(open_source(arguments.source(), options_)) {
+        options_(options_of(arguments)) {
+    if (arguments.progress) {
+      options_.progress = [this](int percent, std::string_view phase) {
+        display_->show(percent, phase);
+      };
+    }
+    open();
     check_destinations();
   }
 
-  Model convert() {
-    ProgressDisplay display;
-    Progress progress = show_on(display);
-    return run_conversion(std::move(source_), options_, progress);
+  Assembly convert() {
+    if (parts_) return convert_by_parts(*parts_, options_);
+    Progress progress(options_);
+    return {{run_conversion(std::move(source_), options_, progress)}};
   }
 
-  Optimized optimize() {
-    ProgressDisplay display;
-    Progress progress = show_on(display);
+  Assembly optimize() {
+    if (parts_) return optimize_by_parts(*parts_, options_, arguments_.stages);
+    Progress progress(options_);
     open_workspace(progress);
     try {
       const Route route = {arguments_.stages, workspace_.get()};
-      return run_pipeline(std::move(source_), options_, route, progress);
+      Optimized result = run_pipeline(std::move(source_), options_, route, progress);
+      return {{std::move(result.model)}, std::move(result.report)};
     } catch (const std::exception&) {
       if (workspace_ && workspace_->spent() == 0 && !arguments_.resume) workspace_->remove();
       throw;
     }
   }
 
-  // These return a line for each file.
-  std::string save(const Model& model) const {
-    for (const std::string& warning : model.warnings()) complain("warning", warning);
-    if (is_export()) {
-      export_onnx(model, output_);
-    } else {
-      model.save(output_);
-    }
-    return wrote(output_);
-  }
-
-  std::string save(const Optimized& result) const {
-    std::string written = save(result.model);
+  // Returns a line for each file.
+  std::string save(const Assembly& result) {
+    display_.reset();
+    write_models(result.models);
+    std::string written = wrote(output_);
     for (const ReportFile& file : arguments_.reports) {
       const bool is_json = file.format == ReportFormat::kJson;
-      write_file(file.path, is_json ? result.report.to_json() : result.report.to_html());
+      write_file(file.path, is_json ? result.report->to_json() : result.report->to_html());
       written += wrote(file.path);
     }
     if (workspace_) workspace_->finish();
@@ -124,6 +124,37 @@ class Job {
 
  private:
   bool is_export() const { return arguments_.command == Command::kExport; }
+
+  void open() {
+    if (!needs_export(arguments_.source())) {
+      source_ = open_source(arguments_.source(), options_);
+      return;
+    }
+    const std::shared_ptr<const Export> exported = Export::make(arguments_.model, options_);
+    if (!exported->model().is_folder || is_export()) {
+      source_ = exported->open(options_);
+      return;
+    }
+    if (arguments_.resume) {
+      unsupported(
+          "a model in several parts cannot be resumed; repeat the command without --resume, and "
+          "the bank supplies the parts that were finished");
+    }
+    parts_ = exported;
+    source_.info.files = exported->model().files;
+  }
+
+  void write_models(const std::vector<Model>& models) const {
+    for (const std::string& warning : models[0].warnings()) complain("warning", warning);
+    if (is_export()) return export_onnx(models[0], output_);
+    if (!parts_) return models[0].save(output_);
+    write_result_folder(output_, [&](const std::string& folder) {
+      parts_->write_rest(folder);
+      for (size_t i = 0; i < models.size(); ++i) {
+        models[i].save(cat("{}/{}.burnish", folder, parts_->model().parts[i].name));
+      }
+    });
+  }
 
   void check_destinations() const {
     Destinations destinations;
@@ -137,17 +168,13 @@ class Job {
       destinations.protect(sample_files(*arguments_.calib_data), "the calibration data");
     }
     if (arguments_.shape_file) destinations.protect({*arguments_.shape_file}, "the file of shapes");
-    destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
+    if (parts_) {
+      check_result_folder(output_);
+    } else {
+      destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
+    }
     for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
     check_disk(output_, weight_bytes(source_.recipe.graph));
-  }
-
-  Progress show_on(ProgressDisplay& display) const {
-    Options options = {.notice = options_.notice};
-    if (arguments_.progress) {
-      options.progress = [&](int percent, std::string_view phase) { display.show(percent, phase); };
-    }
-    return Progress(options);
   }
 
   void open_workspace(Progress& progress) {
@@ -167,7 +194,10 @@ class Job {
   const Arguments& arguments_;
   std::string output_;
   Options options_;
+  std::unique_ptr<ProgressDisplay> display_ = std::make_unique<ProgressDisplay>();
   OpenedSource source_;
+  // Set in place of the source, if the result is a folder.
+  std::shared_ptr<const Export> parts_;
   std::unique_ptr<Workspace> workspace_;
 };
 
@@ -189,30 +219,30 @@ std::string write_result_file(const Report& report, const std::string& name,
 
 void optimize_command(const Arguments& arguments) {
   Job job(arguments, ".burnish");
-  const Optimized result = job.optimize();
+  const Assembly result = job.optimize();
   const DeferInterrupt defer;
-  print(result.report.to_text(wants_color()) + "\n" + job.save(result));
+  print(result.report->to_text(wants_color()) + "\n" + job.save(result));
 }
 
 void tune_command(const Arguments& arguments) {
   const std::string time = timestamp();
   Job job(arguments, cat("_{}_tune.burnish", time));
-  const Optimized result = job.optimize();
+  const Assembly result = job.optimize();
   const DeferInterrupt defer;
-  std::string text = result.report.to_text(wants_color()) + "\n" + job.save(result);
+  std::string text = result.report->to_text(wants_color()) + "\n" + job.save(result);
 
   // The last two steps are subgraph tuning and operator tuning.
   const bool operators = arguments.stages == Stages::kOperators;
-  const StepReport& step = result.report.optimizations.rbegin()[operators ? 0 : 1];
-  if (operators) text += write_result_file(result.report, name_of(arguments), time);
+  const StepReport& step = result.report->optimizations.rbegin()[operators ? 0 : 1];
+  if (operators) text += write_result_file(*result.report, name_of(arguments), time);
   print(text + closing_lines(step, name_of(arguments)));
 }
 
 void convert_command(const Arguments& arguments) {
   Job job(arguments, ".burnish");
-  const Model model = job.convert();
+  const Assembly result = job.convert();
   const DeferInterrupt defer;
-  print(job.save(model));
+  print(job.save(result));
 }
 
 }  // namespace burnish::cli

@@ -11,6 +11,7 @@
 #include "cli/run_inputs.h"
 #include "cli/run_outputs.h"
 #include "cli/terminal.h"
+#include "optimize/exported/export.h"
 #include "optimize/generate.h"
 #include "optimize/pipeline.h"
 #include "optimize/samples.h"
@@ -22,8 +23,9 @@ namespace burnish::cli {
 namespace {
 
 // An offline model is run as a deployment would run it, unless the flags ask to change it. A source
-// model's usual shapes go into `options` if those state none.
-Model open_model(const Source& source, Options& options) {
+// model's usual shapes go into `options` if those state none, and its files into `files`.
+Model open_model(const Source& source, Options& options, std::vector<std::string>& files) {
+  files = {source.path()};
   options.notice = show_notice;
   const bool as_it_is = options.level == Level::kLossless && options.inputs.empty() &&
                         options.outputs.empty() && options.disabled_passes.empty();
@@ -31,6 +33,7 @@ Model open_model(const Source& source, Options& options) {
     return Model::load(source.path(), options.threads);
   }
   OpenedSource opened = open_source(source, options);
+  files = opened.info.files;
   if (options.shapes.empty()) options.shapes = opened.notes.usual_shapes;
   Progress progress(options);
   return run_conversion(std::move(opened), options, progress);
@@ -62,6 +65,7 @@ Tensors generate_inputs(Session& session, const Options& options) {
 
 // A path for each output, or none if the user wants no files.
 std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& graph,
+                                       const std::vector<std::string>& model_files,
                                        const std::vector<InputFile>& inputs) {
   if (!arguments.output) return {};
   const std::string& folder = *arguments.output;
@@ -70,7 +74,7 @@ std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& 
   if (error) fail("{}: cannot be made a folder: {}; choose another path", folder, error.message());
 
   Destinations destinations;
-  destinations.protect(open_source(arguments.source(), arguments.options).info.files, "the model");
+  destinations.protect(model_files, "the model");
   for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
   if (arguments.calib_data) {
     destinations.protect(sample_files(*arguments.calib_data), "the calibration data");
@@ -103,7 +107,12 @@ std::string time_runs(Session& session, const Tensors& inputs, int count) {
 void run_command(const Arguments& arguments) {
   Options options = arguments.options;
   if (arguments.calib_data) options.calib_data = stream_samples(*arguments.calib_data);
-  const Model model = open_model(arguments.source(), options);
+  if (needs_export(arguments.source()) && options.shapes.empty() &&
+      !arguments.input_files.empty()) {
+    options.test_data = {read_example(arguments.input_files)};
+  }
+  std::vector<std::string> model_files;
+  const Model model = open_model(arguments.source(), options, model_files);
   for (const std::string& warning : model.warnings()) complain("warning", warning);
   Session session(ModelAccess::program(model));
   const Graph& graph = session.program().graph();
@@ -114,7 +123,7 @@ void run_command(const Arguments& arguments) {
   // The first run checks the shapes and makes the plan, so it is not timed.
   Tensors outputs;
   for (const Tensor& output : session.run(inputs)) outputs.push_back(output.clone());
-  const std::vector<std::string> paths = claim_outputs(arguments, graph, files);
+  const std::vector<std::string> paths = claim_outputs(arguments, graph, model_files, files);
   const std::string statistics = time_runs(session, inputs, arguments.loop);
 
   const DeferInterrupt defer;

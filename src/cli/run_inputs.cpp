@@ -205,6 +205,20 @@ std::vector<InputFile> parse_input_files(const Graph& graph,
   return files;
 }
 
+Sample read_example(const std::vector<std::string>& items) {
+  Sample example;
+  for (const InputFile& file : parse_input_files({}, items)) {
+    const Sample sample = read_samples(file.path).at(0);
+    for (size_t i = 0; i < sample.tensors.size(); ++i) {
+      const std::string own = i < sample.names.size() ? sample.names[i] : "";
+      const std::string name = file.name.empty() ? own : file.name;
+      example.names.push_back(name.empty() ? cat("input_{}", example.tensors.size()) : name);
+      example.tensors.push_back(sample.tensors[i]);
+    }
+  }
+  return example;
+}
+
 Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files,
                     const std::vector<InputShapes>& stated) {
   std::vector<Offer> offers;

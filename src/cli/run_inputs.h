@@ -23,4 +23,7 @@ std::vector<InputFile> parse_input_files(const Graph& graph, const std::vector<s
 Tensors read_inputs(const Graph& graph, const std::vector<InputFile>& files,
                     const std::vector<InputShapes>& stated);
 
+// The same files as one sample, for a model that has no graph until it has been run on one.
+Sample read_example(const std::vector<std::string>& items);
+
 }  // namespace burnish::cli

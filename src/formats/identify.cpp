@@ -24,8 +24,15 @@ constexpr FileKind stand_in(std::string_view description, std::string_view cure)
   return {description, cure, false, true};
 }
 
-constexpr std::string_view kExportFromTorch =
-    "load it in PyTorch and export the model with torch.onnx.export";
+constexpr FileKind pytorch_file(std::string_view description) {
+  return {.description = description,
+          .cure = "name its file as the model, and no framework",
+          .is_model = true,
+          .is_pytorch = true};
+}
+
+constexpr std::string_view kLoadIntoModule =
+    "load them into the PyTorch module, and pass that to burnish.optimize";
 constexpr std::string_view kConvertWithTf2onnx = "convert it to ONNX with tf2onnx";
 constexpr std::string_view kUseTheSource = "use an ONNX export of the model that it was made from";
 constexpr std::string_view kUnpack = "unpack it, and name the model inside";
@@ -36,8 +43,7 @@ constexpr std::string_view kExportFromKeras =
 
 constexpr FileKind kTensorFlowGraph = model_of(Framework::kTensorFlow, "a TensorFlow graph");
 constexpr FileKind kCaffeModel = model_of(Framework::kCaffe, "a Caffe model");
-constexpr FileKind kPickle = foreign_model("a Python pickle, such as an old PyTorch checkpoint",
-                                           "load it in Python and export the model to ONNX");
+constexpr FileKind kPickle = pytorch_file("a Python pickle, such as an old PyTorch checkpoint");
 
 struct Signature {
   size_t offset;
@@ -78,8 +84,9 @@ bool has(std::string_view text, std::string_view part) {
 }
 
 FileKind identify_zip(std::string_view head) {
-  if (has(head, "data.pkl") || has(head, "/data/") || has(head, "/code/")) {
-    return foreign_model("a PyTorch checkpoint or TorchScript archive", kExportFromTorch);
+  if (has(head, "data.pkl") || has(head, "/data/") || has(head, "/code/") ||
+      has(head, "serialized_exported_program")) {
+    return pytorch_file("a PyTorch checkpoint, program or TorchScript archive");
   }
   if (has(head, "keras_version")) return foreign_model("a Keras model", kExportFromKeras);
   if (has(head, ".npy")) return {"a NumPy archive", kNameTheModel};
@@ -148,7 +155,7 @@ std::optional<FileKind> identify(std::string_view bytes) {
   if (holds(0, "PK\x03\x04")) return identify_zip(head);
   // The end of the header's 64-bit length, then the header.
   if (holds(4, "\0\0\0\0{\""sv)) {
-    return foreign_model("a safetensors file, which holds weights but no graph", kExportFromTorch);
+    return foreign_model("a safetensors file, which holds weights but no graph", kLoadIntoModule);
   }
   if (is_text(head)) return identify_text(head);
   try {

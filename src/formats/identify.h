@@ -20,6 +20,8 @@ struct FileKind {
   // Text with no telling word in it, which may yet be a model in a text format.
   bool is_plain_text = false;
   std::optional<Framework> framework;
+  // What only PyTorch can open.
+  bool is_pytorch = false;
 };
 
 // By the first few kilobytes. UTF-16 does not count.

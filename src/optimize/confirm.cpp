@@ -11,7 +11,7 @@ void measure_overall(Build& baseline, Build& result, const std::vector<Tensors>&
   report.shapes.clear();
   for (const Tensors& sample : samples) {
     const Timing timing = compare_speed(baseline, result, {&sample, 1}, rules, progress);
-    report.shapes.push_back({describe_inputs(result.program->graph(), sample), timing});
+    report.shapes.push_back({describe_inputs(result.recipe().graph, sample), timing});
     report.overall.before_ms += timing.before_ms / count;
     report.overall.after_ms += timing.after_ms / count;
   }
@@ -41,7 +41,8 @@ std::unique_ptr<Build> confirm(Guard& guard, const Recipe& baseline, const RaceR
                                Progress& progress, Report& report) {
   std::unique_ptr<Build> result = guard.release();
   report.accuracy = guard.accuracy();
-  auto original = std::make_unique<Build>(baseline, result->program->threads(), progress);
+  result->rest();
+  auto original = std::make_unique<Build>(baseline, result->threads(), progress);
 
   const auto measures_slower = [&] {
     measure_overall(*original, *result, guard.test_set().timed, rules, progress, report);
@@ -53,6 +54,7 @@ std::unique_ptr<Build> confirm(Guard& guard, const Recipe& baseline, const RaceR
   const std::string fault = slower ? "the model was slower" : describe_breach(report.accuracy);
   if (fault.empty()) return result;
   revert_all(fault, report);
+  result.reset();
   return original;
 }
 

@@ -72,12 +72,12 @@ Guard::Guard(Oracle oracle, const Schedule& schedule, const Options& options, in
       progress_(progress),
       best_{oracle.probed_graph(), schedule},
       build_(std::make_unique<Build>(best_, threads, progress)),
-      test_set_(make_test_set(std::move(oracle), build_->session, options, progress)),
+      test_set_(make_test_set(std::move(oracle), build_->session(), options, progress)),
       results_(test_set_.answers),
       accuracy_{error_budget(options, best_.graph), test_set_.oracle.judge(results_)} {
   if (budget.total() == 0) return;
   const Timer timer;
-  for (const Tensors& sample : test_set_.timed) build_->session.run(sample);
+  for (const Tensors& sample : test_set_.timed) build_->session().run(sample);
   seconds_per_run_ = timer.seconds() / static_cast<double>(test_set_.timed.size());
 }
 
@@ -148,6 +148,7 @@ void Guard::try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& 
 }
 
 Guard::Checked Guard::check(Recipe recipe, bool with_metric) {
+  build_->rest();
   auto build = std::make_unique<Build>(recipe, threads_, progress_);
   std::vector<Tensors> results = run_samples(*build);
   Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results), {}, accuracy_.metric};
@@ -156,12 +157,12 @@ Guard::Checked Guard::check(Recipe recipe, bool with_metric) {
 }
 
 // The user's code must not see the probes.
-double Guard::score(const Build& build) {
-  std::shared_ptr<const Program> program = build.program;
+double Guard::score(Build& build) {
+  std::shared_ptr<const Program> program = build.program();
   if (program->graph().outputs.size() > test_set_.oracle.real_outputs()) {
     Recipe plain = {program->graph(), program->schedule()};
     plain.graph.outputs.resize(test_set_.oracle.real_outputs());
-    program = Build(plain, threads_, progress_).program;
+    program = Build(plain, threads_, progress_).program();
   }
   return progress_.stop_on_error([&] { return metric_(ModelAccess::make(program)); });
 }
@@ -184,10 +185,15 @@ void Guard::keep(Checked checked) {
 
 // Whether a step that changed no kernel has changed the schedule since the build.
 bool Guard::is_stale() const {
-  const Schedule& built = build_->program->schedule();
+  const Schedule& built = build_->recipe().schedule;
   const Schedule& best = best_.schedule;
   return built.disabled != best.disabled || built.decisions != best.decisions ||
          built.machine != best.machine;
+}
+
+void Guard::rebuild() {
+  build_->rest();
+  build_ = std::make_unique<Build>(best_, threads_, progress_);
 }
 
 // A second opinion, from fresh builds of what the job would end with, with and without the rewrite.
@@ -198,7 +204,9 @@ bool Guard::stays_slower(const Recipe& candidate, std::span<const Rewrite> later
     progress_.advance();
     return recipe;
   };
+  build_->rest();
   Build without(finished(best_), threads_, progress_);
+  without.rest();
   Build with(finished(candidate), threads_, progress_);
   return is_clearly_slower(race_builds(without, with, rules));
 }
@@ -207,7 +215,7 @@ std::vector<Tensors> Guard::run_samples(Build& build) {
   std::vector<Tensors> results;
   for (const Tensors& sample : test_set_.samples) {
     progress_.advance();
-    const std::span<const Tensor> outputs = build.session.run(sample);
+    const std::span<const Tensor> outputs = build.session().run(sample);
     results.emplace_back(outputs.begin(), outputs.end());
   }
   return results;
@@ -227,15 +235,15 @@ double Guard::seconds_to_race(const RaceRules& rules) const {
 }
 
 const std::shared_ptr<const Program>& Guard::program() {
-  if (is_stale()) build_ = std::make_unique<Build>(best_, threads_, progress_);
-  return build_->program;
+  if (is_stale()) rebuild();
+  return build_->program();
 }
 
 std::unique_ptr<Build> Guard::release() {
-  const Graph& built = build_->program->graph();
+  const Graph& built = build_->recipe().graph;
   best_.graph.outputs.resize(test_set_.oracle.real_outputs());
   if (built.outputs.size() != best_.graph.outputs.size() || is_stale()) {
-    build_ = std::make_unique<Build>(best_, threads_, progress_);
+    rebuild();
     // What is handed over is what was checked. The probes' last values stand in for them.
     const std::vector<Tensors> results = run_samples(*build_);
     for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i], results_[i].begin());

@@ -66,9 +66,10 @@ class Guard {
   Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
         Budget& budget, Progress& progress);
 
-  double score(const Build& build);
+  double score(Build& build);
   void keep(Checked checked);
   bool is_stale() const;
+  void rebuild();
   void try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& step);
   std::vector<Tensors> run_samples(Build& build);
   Timing race_builds(Build& before, Build& after, const RaceRules& rules);

@@ -1,14 +1,12 @@
 // Timing one version of a model against another.
 #pragma once
 
-#include <memory>
 #include <span>
 
 #include "burnish/report.h"
+#include "optimize/build.h"
 #include "optimize/progress.h"
 #include "optimize/samples.h"
-#include "optimize/source.h"
-#include "runtime/session.h"
 #include "tune/race.h"
 
 namespace burnish {
@@ -17,17 +15,11 @@ constexpr RaceRules kShortRace = {.seconds = 0.4};
 // Tuning often gains only a few percent, which takes more rounds to show.
 constexpr RaceRules kLongRace = {.min_rounds = 7, .max_rounds = 61, .seconds = 2};
 
-// A recipe made ready to run. It holds all the packed weights, so few should be alive at once.
-struct Build {
-  // Packing takes long enough that the user must be able to stop it.
-  Build(const Recipe& recipe, int threads, Progress& progress);
-
-  std::shared_ptr<const Program> program;
-  Session session;
-};
-
 // The mean time of a run over `samples`, from one interleaved race.
 Timing compare_speed(Build& before, Build& after, std::span<const Tensors> samples,
+                     const RaceRules& rules, Progress& progress);
+// The same, against what times itself.
+Timing compare_speed(const Contestant& before, Build& after, std::span<const Tensors> samples,
                      const RaceRules& rules, Progress& progress);
 
 inline bool is_faster(const Timing& timing) { return timing.significant && timing.speedup() > 1; }

@@ -9,6 +9,7 @@
 #include "optimize/confirm.h"
 #include "optimize/context.h"
 #include "optimize/core_lock.h"
+#include "optimize/exported/export.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
 #include "optimize/precision_step.h"
@@ -44,15 +45,24 @@ OpenedSource import_source(const Source& source, const Options& options, Progres
 }
 
 // Checks the stated shapes and the machine, and then copies the weights. A job that `runs` the
-// model holds two builds of it at once.
-void take_in(Graph& graph, bool runs, const Options& options, Progress& progress) {
+// model holds two builds of it at once, unless they are heavy.
+void take_in(OpenedSource& source, bool runs, const Options& options, Progress& progress) {
+  Graph& graph = source.recipe.graph;
   progress.begin("import", kImported);
   std::vector<TuningPoint> points = tuning_points(graph, options.shapes);
   if (points.empty()) points.emplace_back();
-  check_memory(runs ? memory_needed(graph, 2, points) : memory_needed(graph, 1, {}), memory_room(),
-               progress);
+  const int builds = weight_bytes(graph) < kHeavyBytes ? 2 : 1;
+  check_memory(runs ? memory_needed(graph, builds, points) : memory_needed(graph, 1, {}),
+               memory_room(), progress);
   check_cores(options.threads, progress);
-  own_weights(graph);
+  if (!source.exported) own_weights(graph);
+}
+
+Options options_for(const OpenedSource& source, const Options& given, Progress& progress) {
+  const Graph& graph = source.recipe.graph;
+  return suit_options(
+      source.exported ? source.exported->options_for(source.part, graph, given) : given, graph,
+      source.notes, progress);
 }
 
 Recipe make_baseline(Graph graph, const Schedule& source, const Options& options) {
@@ -186,7 +196,7 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
                                                Bank& bank, Progress& progress) {
   Recipe& source = opened.recipe;
   const int threads = choose_threads(options.threads, source.schedule.threads);
-  take_in(source.graph, /*runs=*/true, options, progress);
+  take_in(opened, /*runs=*/true, options, progress);
   PrecisionStep precision(opened, options, progress);
   Recipe baseline = make_baseline(std::move(source.graph), source.schedule, options);
   if (opened.is_offline()) baseline.schedule = source.schedule;
@@ -213,16 +223,16 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
       progress.tell(cat("undid {}: {}", step.name, step.why));
   }
   const std::unique_ptr<Build> result = guard.release();
-  if (describe_breach(guard.accuracy()).empty()) return result->program;
-  return Build(baseline, threads, progress).program;
+  if (describe_breach(guard.accuracy()).empty()) return result->program();
+  return Build(baseline, threads, progress).program();
 }
 
-std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const Pass> passes,
-                                                 const Options& options, Bank& bank,
-                                                 Progress& progress) {
+std::shared_ptr<const Program> convert_unchecked(OpenedSource& source, const Options& options,
+                                                 Bank& bank, Progress& progress) {
+  Recipe& recipe = source.recipe;
   const int threads = choose_threads(options.threads, recipe.schedule.threads);
-  take_in(recipe.graph, /*runs=*/false, options, progress);
-  std::vector<Rewrite> rewrites = pass_rewrites(passes);
+  take_in(source, /*runs=*/false, options, progress);
+  std::vector<Rewrite> rewrites = pass_rewrites(passes_for(source, all_passes()));
   std::erase_if(rewrites, [&](const Rewrite& pass) { return is_disabled(options, pass.name); });
   apply_unchecked(rewrites, recipe, [&](size_t i) {
     progress.begin_share(rewrites[i].name, kRewritten, rewrites.size() - i);
@@ -232,7 +242,7 @@ std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const 
   recall(recipe, threads, bank, progress);
   if (options.threads > 0) recipe.schedule.threads = options.threads;
   progress.begin("pack_weights", kTuned);
-  return Build(recipe, threads, progress).program;
+  return Build(recipe, threads, progress).program();
 }
 
 }  // namespace
@@ -240,9 +250,9 @@ std::shared_ptr<const Program> convert_unchecked(Recipe recipe, std::span<const 
 Optimized run_pipeline(OpenedSource source, const Options& given, const Route& route,
                        Progress& progress) {
   const Timer timer;
-  const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
+  const Options options = options_for(source, given, progress);
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
-  take_in(source.recipe.graph, /*runs=*/true, options, progress);
+  take_in(source, /*runs=*/true, options, progress);
   PrecisionStep precision(source, options, progress);
   std::optional<CoreLock> lock;
   if (options.budget > 0) lock.emplace(title_of(source.info), progress);
@@ -271,31 +281,31 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   const std::unique_ptr<Build> result =
       confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
   std::vector<std::string>& warnings = report.diagnosis.warnings;
-  std::ranges::move(find_slow_references(result->session, guard.test_set().timed.back()),
+  std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
                     std::back_inserter(warnings));
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
-  precision.describe(*result->program, guard.test_set().timed.back(), report);
-  describe_job(report, options, *result->program);
+  precision.describe(*result->program(), guard.test_set().timed.back(), report);
+  describe_job(report, options, *result->program());
+  if (source.exported) source.exported->compare(source.part, *result, progress, report);
   report.seconds = timer.seconds();
-  Model model = ModelAccess::make(result->program, report.source.files);
+  Model model = ModelAccess::make(result->program(), report.source.files, source.metadata);
   progress.finish();
   return {std::move(model), std::move(report)};
 }
 
 Model run_conversion(OpenedSource source, const Options& given, Progress& progress) {
-  const Options options = suit_options(given, source.recipe.graph, source.notes, progress);
+  const Options options = options_for(source, given, progress);
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
   if (options.test_data.empty() && !options.max_error && options.level == Level::kLossless &&
       !options.calib_data) {
-    program = convert_unchecked(std::move(source.recipe), passes_for(source, all_passes()), options,
-                                bank, progress);
+    program = convert_unchecked(source, options, bank, progress);
   } else {
     program = convert_checked(source, options, bank, progress);
   }
   progress.finish();
-  return ModelAccess::make(std::move(program), source.info.files);
+  return ModelAccess::make(std::move(program), source.info.files, source.metadata);
 }
 
 Optimized optimize(const Source& source, const Options& options) {

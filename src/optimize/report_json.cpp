@@ -101,6 +101,21 @@ Json encode_precision(const PrecisionReport& precision) {
           {"layers", list_of(precision.layers, encode_layer)}};
 }
 
+Json encode_part(const PartReport& part) {
+  Json json = encode_timing(part.timing);
+  json["name"] = part.name;
+  json["outputs"] = list_of(part.errors, encode_error);
+  return json;
+}
+
+Json encode_framework(const FrameworkReport& framework) {
+  Json json = encode_timing(framework.timing());
+  json["name"] = framework.name;
+  json["parts"] = list_of(framework.parts, encode_part);
+  json["stays"] = framework.stays;
+  return json;
+}
+
 Json encode_diagnosis(const Diagnosis& diagnosis) {
   return {{"test_data_source", diagnosis.test_data_source},
           {"test_data_info", diagnosis.test_data_info},
@@ -156,7 +171,7 @@ std::string Report::to_json() const {
   machine["cpu"] = hardware.cpu;
   machine["cores"] = hardware.cores;
 
-  return dump({{"optimizations", list_of(optimizations, encode_step)},
+  Json json = {{"optimizations", list_of(optimizations, encode_step)},
                {"overall", encode_overall(*this)},
                {"accuracy", held},
                {"diagnosis", encode_diagnosis(diagnosis)},
@@ -164,7 +179,9 @@ std::string Report::to_json() const {
                {"hardware_context", machine},
                {"user_config", encode_config(config)},
                {"model_info", model},
-               {"compatibility_list", Json::array({target})}});
+               {"compatibility_list", Json::array({target})}};
+  if (!framework.name.empty()) json["framework"] = encode_framework(framework);
+  return dump(json);
 }
 
 std::string ModelInfo::to_json() const { return dump(encode_model(*this)); }

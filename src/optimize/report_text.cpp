@@ -96,11 +96,11 @@ std::string Report::to_text(bool color) const {
 }
 
 std::string ModelInfo::to_text() const {
-  const std::map<std::string, std::string> kinds = {{"onnx", cat("ONNX, opset {}", opset)},
-                                                    {"caffe", "Caffe"},
-                                                    {"tensorflow", "TensorFlow graph"},
-                                                    {"saved_model", "TensorFlow SavedModel"},
-                                                    {"burnish", "offline model"}};
+  const std::map<std::string, std::string> kinds = {
+      {"onnx", cat("ONNX, opset {}", opset)},  {"caffe", "Caffe"},
+      {"tensorflow", "TensorFlow graph"},      {"saved_model", "TensorFlow SavedModel"},
+      {"pytorch", "PyTorch module"},           {"torchscript", "TorchScript"},
+      {"exported_program", "ExportedProgram"}, {"burnish", "offline model"}};
   std::string kind = kinds.contains(format) ? kinds.at(format) : format;
   if (!producer.empty()) kind += ", written by " + producer;
   std::string text = visible(cat("{}: {}", title_of(*this), kind)) + "\n";

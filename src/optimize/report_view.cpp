@@ -45,6 +45,12 @@ std::string accuracy_line(const Accuracy& accuracy) {
              worst.name, accuracy.budget);
 }
 
+std::string framework_line(const std::string& framework, const PartReport& part) {
+  return cat("{} the speed of {}: {} -> {}, with an error of {}", gain(part.timing), framework,
+             milliseconds(part.timing.before_ms), milliseconds(part.timing.after_ms),
+             error_text(worst_of(part.errors).error));
+}
+
 std::string percent(double share) { return cat("{:.1f}%", 100 * share); }
 
 // Empty if all is in float32.
@@ -87,7 +93,8 @@ std::vector<std::string> kept_lines(const PrecisionReport& precision) {
 std::string_view to_string(StepStatus status) { return kStatusNames[static_cast<size_t>(status)]; }
 
 std::string title_of(const ModelInfo& info) {
-  return info.path.empty() ? "The model" : info.path.substr(info.path.rfind('/') + 1);
+  if (info.path.empty()) return info.title.empty() ? "The model" : info.title;
+  return info.path.substr(info.path.rfind('/') + 1);
 }
 
 std::string headline(const Report& report) {
@@ -164,6 +171,12 @@ Table fact_table(const Report& report) {
   const std::string& info = diagnosis.test_data_info;
   const std::string data = report.shapes.size() > 1 ? info.substr(0, info.find(',')) : info;
   Table table = {.alignment = "ll"};
+  const FrameworkReport& framework = report.framework;
+  for (const PartReport& part : framework.parts) {
+    table.rows.push_back({{framework.parts.size() > 1 ? part.name : "Framework",
+                           framework_line(framework.name, part)}});
+  }
+  if (!framework.stays.empty()) table.rows.push_back({{"In PyTorch", join(framework.stays, "; ")}});
   table.rows.push_back({{"Accuracy", accuracy_line(report.accuracy)}});
   if (const std::string line = precision_line(report.precision); !line.empty()) {
     table.rows.push_back({{"Precision", line}});

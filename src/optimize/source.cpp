@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "formats/import.h"
 #include "ir/walk.h"
+#include "optimize/exported/export.h"
 #include "optimize/source_options.h"
 #include "runtime/offline_model.h"
 
@@ -53,7 +54,10 @@ OpenedSource open_offline(const std::string& path) {
   for_each_graph(graph, [&](const Graph& part) {
     for (const Node& node : part.nodes) ++info.operators[node.op];
   });
-  return {std::move(info), {std::move(model.graph), std::move(model.schedule)}};
+  return {std::move(info),
+          {std::move(model.graph), std::move(model.schedule)},
+          {},
+          std::move(model.metadata)};
 }
 
 }  // namespace
@@ -73,6 +77,7 @@ OpenedSource open_source(const Source& source, const Options& options) {
     check_options_suit(std::nullopt, import_options(options));
     return open_offline(source.path());
   }
+  if (needs_export(source)) return Export::make(source.path(), options)->open(options);
   ImportedModel model = import_model(source, import_options(options));
   require_supported(model.info);
   return {describe(source, model.info), {std::move(model.graph), {}}, std::move(model.notes)};
@@ -80,6 +85,7 @@ OpenedSource open_source(const Source& source, const Options& options) {
 
 ModelInfo inspect(const Source& source, const Options& options) {
   if (is_offline(source)) return open_offline(source.path()).info;
+  if (needs_export(source)) return Export::make(source.path(), options)->describe();
   return describe(source, describe_model(source, import_options(options)));
 }
 

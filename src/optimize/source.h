@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "burnish/optimize.h"
@@ -17,11 +18,17 @@ struct Recipe {
   Schedule schedule;
 };
 
+class Export;
+
 struct OpenedSource {
   ModelInfo info;
   // Empty if anything is unsupported. Its weights may be views of the source.
   Recipe recipe;
   ImportNotes notes;
+  Metadata metadata;
+  // Set if it is a part of a PyTorch model. Its weights are then views of files of our own.
+  std::shared_ptr<const Export> exported;
+  size_t part = 0;
 
   bool is_offline() const { return info.format == "burnish"; }
 };

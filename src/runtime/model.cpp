@@ -47,6 +47,7 @@ struct Model::State {
   std::vector<std::string> sources;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  Metadata metadata;
 };
 
 std::string to_string(const TensorInfo& info) {
@@ -68,18 +69,20 @@ Model Model::load(const std::string& path, int threads) {
       std::make_shared<const Program>(std::move(stored.graph), std::move(stored.schedule), threads);
   // Most weights are packed by now. The others are read again when they are used.
   stored.file->release_pages();
-  return ModelAccess::make(std::move(program));
+  return ModelAccess::make(std::move(program), {}, std::move(stored.metadata));
 }
 
 void Model::save(const std::string& path) const {
   ModelAccess::expect_not_source(*this, path);
-  write_offline_model(path, state_->program->graph(), state_->program->schedule());
+  write_offline_model(path, state_->program->graph(), state_->program->schedule(),
+                      state_->metadata);
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 int Model::threads() const { return state_->program->threads(); }
 const std::vector<std::string>& Model::warnings() const { return state_->warnings; }
+const Metadata& Model::metadata() const { return state_->metadata; }
 
 void ModelAccess::expect_not_source(const Model& model, const std::string& path) {
   for (const std::string& source : model.state_->sources) {
@@ -90,11 +93,12 @@ void ModelAccess::expect_not_source(const Model& model, const std::string& path)
 }
 
 Model ModelAccess::make(std::shared_ptr<const Program> program,
-                        const std::vector<std::string>& sources) {
+                        const std::vector<std::string>& sources, Metadata metadata) {
   const Graph& graph = program->graph();
   auto state = std::make_shared<Model::State>();
   state->warnings = find_warnings(program->schedule());
   state->program = std::move(program);
+  state->metadata = std::move(metadata);
   for (const std::string& source : sources) state->sources.push_back(absolute(source));
   for (const ValueId id : graph.inputs) {
     state->inputs.push_back(make_info(graph[id].name, graph[id].type));

@@ -14,7 +14,7 @@ class ModelAccess {
  public:
   // `sources` are the files that the model was imported from, which save() refuses to replace.
   static Model make(std::shared_ptr<const Program> program,
-                    const std::vector<std::string>& sources = {});
+                    const std::vector<std::string>& sources = {}, Metadata metadata = {});
   static const std::shared_ptr<const Program>& program(const Model& model);
   // Throws if writing `path` would replace one of those files.
   static void expect_not_source(const Model& model, const std::string& path);

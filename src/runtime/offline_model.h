@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "burnish/model.h"
 #include "ir/graph.h"
 #include "lower/schedule.h"
 
@@ -23,6 +24,7 @@ struct OfflineModel {
   // The release of Burnish that wrote the file.
   std::string writer;
   std::shared_ptr<const MappedFile> file;
+  Metadata metadata;
 };
 
 // Whether a file that starts with `bytes` is meant to be an offline model, whole or not.
@@ -32,6 +34,7 @@ bool is_offline_model(std::string_view bytes);
 OfflineModel read_offline_model(const std::string& path);
 
 // The file appears whole or not at all. It may be the one that `graph` was read from.
-void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule);
+void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule,
+                         const Metadata& metadata = {});
 
 }  // namespace burnish

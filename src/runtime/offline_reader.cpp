@@ -95,7 +95,13 @@ class Decoder {
       : file_(std::move(file)), blocks_(std::move(blocks)), unread_(description_size) {}
 
   OfflineModel decode(const stored::Model& model) {
-    return {decode_checked(model.graph()), decode(model.schedule()), decode(model.writer()), file_};
+    OfflineModel result = {decode_checked(model.graph()), decode(model.schedule()),
+                           decode(model.writer()), file_};
+    if (!model.metadata()) return result;
+    for (const stored::Property* property : *model.metadata()) {
+      result.metadata[decode(property->key())] = decode(property->value());
+    }
+    return result;
   }
 
  private:

@@ -19,14 +19,16 @@ using flatbuffers::Offset;
 // statement at a time, since their order of evaluation would otherwise decide the file's bytes.
 class Encoder {
  public:
-  Encoder(const Graph& graph, const Schedule& schedule) {
+  Encoder(const Graph& graph, const Schedule& schedule, const Metadata& metadata) {
     // Otherwise -0.0 would count as the default, and come back as 0.0.
     builder_.ForceDefaults(true);
     const auto writer = encode(BURNISH_VERSION);
     const auto stored_graph = encode(graph);
     const auto stored_schedule = encode(schedule);
     const auto blocks = encode_blocks();
-    builder_.Finish(stored::CreateModel(builder_, writer, stored_graph, stored_schedule, blocks));
+    const auto properties = encode(metadata);
+    builder_.Finish(
+        stored::CreateModel(builder_, writer, stored_graph, stored_schedule, blocks, properties));
   }
 
   std::string_view description() const {
@@ -164,6 +166,13 @@ class Encoder {
                                   list(schedule.decisions));
   }
 
+  Offset<flatbuffers::Vector<Offset<stored::Property>>> encode(const Metadata& metadata) {
+    return list(metadata, [&](const Metadata::value_type& entry) {
+      const auto key = encode(entry.first);
+      return stored::CreateProperty(builder_, key, encode(entry.second));
+    });
+  }
+
   Offset<flatbuffers::Vector<Offset<stored::Block>>> encode_blocks() {
     uint64_t end = 0;
     return list(blocks_, [&](std::string_view block) {
@@ -181,10 +190,11 @@ class Encoder {
 
 }  // namespace
 
-void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule) {
+void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule,
+                         const Metadata& metadata) {
   // A new file takes the name, so a mapping of the old one stays as it is.
   AtomicFile file(path);
-  const Encoder encoder(graph, schedule);
+  const Encoder encoder(graph, schedule, metadata);
   const std::string_view description = encoder.description();
   const OfflineHeader header = {.version = kOfflineFormatVersion,
                                 .description_size = static_cast<uint32_t>(description.size()),

@@ -3,10 +3,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/file.h"
 #include "base/thread_pool.h"
 #include "lower/lower.h"
 
 namespace burnish {
+namespace {
+
+// Once packed, a file's weights need not take memory a second time.
+void release_weights(const Site& site) {
+  constexpr size_t kWorthACall = 1 << 18;
+  for (size_t i = 0; i < site.node.inputs.size(); ++i) {
+    const Tensor* weights = site.constant(i);
+    if (!weights || weights->byte_size() < kWorthACall) continue;
+    MappedFile::release_pages(weights->data(), weights->byte_size());
+  }
+}
+
+}  // namespace
 
 Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
                  const std::function<void()>& tick)
@@ -24,6 +38,7 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
   for (const Site& site : sites_) {
     if (tick) tick();
     bindings_.push_back(bind_kernel(site, schedule_, decider_.tuned_here()));
+    if (bindings_.back().tactic && bindings_.back().tactic->packings) release_weights(site);
   }
 }
 

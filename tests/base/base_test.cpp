@@ -177,6 +177,17 @@ TEST(Files, BadPathsAreExplained) {
   EXPECT_THAT(reading(pipe), HasSubstr("not a regular file"));
 }
 
+TEST(Files, ReleasingPagesLosesNothing) {
+  const TemporaryFolder folder;
+  const std::string text(1 << 16, 'x');
+  const auto file = MappedFile::open(folder.write("a", text));
+  MappedFile::release_pages(file->bytes().data() + 100, 1 << 15);
+  EXPECT_EQ(file->bytes(), text);
+  // Memory that no file backs would come back as zeros.
+  MappedFile::release_pages(text.data(), text.size());
+  EXPECT_EQ(text, std::string(1 << 16, 'x'));
+}
+
 TEST(Files, SameFileSeesThroughLinks) {
   const TemporaryFolder folder;
   const std::string path = folder.write("a", "x");

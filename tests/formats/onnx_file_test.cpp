@@ -170,7 +170,7 @@ TEST(OnnxFile, SaysWhatAFileIsInstead) {
       {"\x93NUMPY\x01", false, "a NumPy array"},
       {"\x07\x01\x02", false, "not an ONNX model"},
       {model(output("y")).substr(0, 18), false, "truncated"},
-      {"PK\x03\x04....archive/data.pkl", true, "torch.onnx.export"},
+      {"PK\x03\x04....archive/data.pkl", true, "TorchScript"},
       {"\x40\0\0\0\0\0\0\0{\"w\":"s, true, "safetensors"},
       {"\x80\x02\x8a\x0a", true, "pickle"},
       {"\x89HDF\r\n\x1a\n", true, "HDF5"},

@@ -39,7 +39,31 @@ Graph graph_of(std::string_view text) {
 GeneratedData generate(std::string_view text, int count = 2) {
   Progress progress({});
   Build build({graph_of(text)}, 1, progress);
-  return generate_data(build.session, count);
+  return generate_data(build.session(), count);
+}
+
+TEST(Race, HeavyBuildsTakeTurnsInMemory) {
+  const Recipe recipe = {
+      graph_of("input x: float32[1,1]\nconst w: float32[1,2] = [3,4]\n"
+               "y = MatMul(x, w)\noutput y")};
+  const Tensors samples[] = {{scalar_tensor(DType::kFloat32, 2).reshaped({1, 1})}};
+  std::vector<const Build*> builds;
+  bool were_both_packed = false;
+  Progress progress({.progress = [&](int, std::string_view) {
+    were_both_packed |= builds.size() == 2 && !builds[0]->is_resting() && !builds[1]->is_resting();
+  }});
+  for (const bool is_heavy : {true, false}) {
+    builds.clear();
+    Build before(recipe, 1, progress, is_heavy ? 0 : kHeavyBytes);
+    before.rest();
+    Build after(recipe, 1, progress, is_heavy ? 0 : kHeavyBytes);
+    builds = {&before, &after};
+    EXPECT_GT(compare_speed(before, after, samples, {.max_rounds = 3}, progress).after_ms, 0);
+    EXPECT_EQ(were_both_packed, !is_heavy);
+    for (Build* build : {&before, &after}) {
+      EXPECT_THAT(to_doubles(build->session().run(samples[0])[0]), ElementsAre(6, 8));
+    }
+  }
 }
 
 TEST(Generate, AssumesUsualSizesAndNamesThem) {

@@ -23,7 +23,7 @@ struct Job {
     Budget none(0, nullptr);
     Guard guard(source.recipe, precision.options(), 1, none, progress);
     report.optimizations = {precision.run(guard, none, formats).value()};
-    program = guard.release()->program;
+    program = guard.release()->program();
     report.accuracy = guard.accuracy();
     precision.describe(*program, guard.test_set().timed.back(), report);
   }

@@ -435,8 +435,6 @@ def test_what_is_not_built_says_so(flag):
         "model list",
         "optimize net.onnx --metric=top1",
         "optimize net.onnx --max-drop=1",
-        "run net.onnx --python=python3",
-        "inspect --trust-code net.onnx",
     ],
 )
 def test_planned_commands_and_flags_are_not_usage_errors(line):

@@ -83,6 +83,13 @@ void set_header(std::string& bytes, const OfflineHeader& header) {
   std::memcpy(bytes.data(), &header, sizeof(header));
 }
 
+TEST_F(OfflineFile, KeepsMetadataThroughLoadingAndSaving) {
+  const Metadata metadata = {{"", "no key"}, {"bytes", std::string("a\0\xff", 3)}};
+  write_offline_model(path, example_graph(), {}, metadata);
+  Model::load(path).save(path);
+  EXPECT_EQ(Model::load(path).metadata(), metadata);
+}
+
 TEST_F(OfflineFile, KeepsTheGraph) {
   const Graph graph = example_graph();
   write_offline_model(path, graph, {});

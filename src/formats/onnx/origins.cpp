@@ -1,5 +1,7 @@
 #include "formats/onnx/origins.h"
 
+#include <algorithm>
+
 #include "base/format.h"
 #include "formats/onnx/selection.h"
 
@@ -33,6 +35,21 @@ std::string module_from_namespace(std::string_view path) {
   return scopes.empty() ? "" : std::string(scopes.back().substr(0, scopes.back().find(':')));
 }
 
+// The TorchScript exporter gives the whole stack, innermost first: most of it is the exporter's own
+// frames, and the machinery that calls each module.
+std::string models_frames(std::string_view stack) {
+  std::string kept;
+  while (!stack.empty()) {
+    const std::string_view frame =
+        stack.substr(0, std::min(stack.find('\n'), stack.size() - 1) + 1);
+    stack.remove_prefix(frame.size());
+    const auto is_in = [&](std::string_view file) { return frame.find(file) != frame.npos; };
+    if (is_in("/torch/jit/_trace.py(")) break;
+    if (!is_in("/torch/nn/modules/module.py(") && !is_in("/_exporter/")) kept += frame;
+  }
+  return kept;
+}
+
 }  // namespace
 
 Origin origin_of(const NodeProto& node) {
@@ -40,7 +57,7 @@ Origin origin_of(const NodeProto& node) {
   const std::string_view stack =
       find_property(node.metadata, "pkg.torch.onnx.stack_trace").value_or(node.doc_string);
   return {std::string(label_of(node)), std::string(node.op_type),
-          path ? module_from_namespace(*path) : module_from_name(node.name), std::string(stack)};
+          path ? module_from_namespace(*path) : module_from_name(node.name), models_frames(stack)};
 }
 
 }  // namespace burnish::onnx
