@@ -22,6 +22,7 @@ from bench.engines import (
     onnxruntime_variants,
     openvino_variants,
 )
+from bench.environments import packages_of
 from bench.flops import count_flops
 from bench.levels import LevelBoard, measure_level
 from bench.models import (
@@ -29,11 +30,13 @@ from bench.models import (
     KERAS_TITLES,
     STANDARD,
     TITLES,
+    TORCH,
+    TORCH_TITLES,
     VARIED,
     Case,
     load_cases,
-    tensorflow_packages,
 )
+from bench.pytorch_engine import PYTORCH, burnish_on_module, pytorch_variants
 from bench.race import qualify, race
 from bench.scoreboard import Row, Scoreboard, milliseconds
 from bench.tensorflow_engine import TENSORFLOW, tensorflow_variants
@@ -53,7 +56,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "models",
         nargs="*",
         metavar="MODEL",
-        help=f"a table ({STANDARD}, {VARIED} or {KERAS}; default: all), "
+        help=f"a table ({STANDARD}, {VARIED}, {KERAS} or {TORCH}; default: the first three), "
         f"one of {', '.join(TITLES)}, a model of the corpus, or an ONNX file with its inputs "
         "beside it in an .npz of the same name or in inputs.npz",
     )
@@ -69,8 +72,10 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"--json: there is no folder {options.json.parent}")
     if options.level and options.untuned:
         parser.error("--untuned is for fp32; give --budget 0 instead")
-    if options.level and any(model in (KERAS, *KERAS_TITLES) for model in options.models):
-        parser.error("the Keras models race only in fp32; leave out --level")
+    if options.level and any(
+        model in (KERAS, TORCH, *KERAS_TITLES, *TORCH_TITLES) for model in options.models
+    ):
+        parser.error("the Keras and PyTorch models race only in fp32; leave out --level")
     options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED, KERAS])
     return options
 
@@ -91,6 +96,8 @@ def rivals_for(case: Case) -> dict[str, list[Engine]]:
     if case.table == KERAS:
         return {TENSORFLOW: tensorflow_variants()}
     rivals = {ONNX_RUNTIME: onnxruntime_variants(case)}
+    if case.table == TORCH:
+        return {PYTORCH: pytorch_variants(), **rivals}
     if case.table == STANDARD:
         rivals[OPENVINO] = openvino_variants()
     return rivals
@@ -100,13 +107,21 @@ def measure_model(case: Case, options: argparse.Namespace) -> Row:
     rivals = rivals_for(case)
     qualified = qualify(case, rivals, options.threads, options.rounds)
     engines = [Engine(BURNISH, partial(load_burnish, budget=options.budget))]
+    if case.table == TORCH:
+        engines = [burnish_on_module(options.budget)]
     if options.untuned:
         engines.append(Engine("Untuned", partial(load_burnish, budget=0)))
     engines += [replace(variant, name=name) for name, variant in qualified.items()]
 
     results = race(case, engines, next(iter(rivals)), options.threads, options.rounds)
     chosen = {name: variant.name for name, variant in qualified.items()}
-    return Row(case.title, count_flops(case), results, chosen, case.table, case.max_error)
+    # Counting loads the model whole, which one of over 2 GB cannot be.
+    flops = 0 if case.table == TORCH else count_flops(case)
+    return Row(case.title, flops, results, chosen, case.table, case.max_error)
+
+
+def version_in(environment: str, package: str) -> str:
+    return next(iter(distributions(name=package, path=[str(packages_of(environment))]))).version
 
 
 def measure(options: argparse.Namespace) -> Scoreboard:
@@ -127,8 +142,9 @@ def measure(options: argparse.Namespace) -> Scoreboard:
         OPENVINO: version("openvino"),
     }
     if any(case.table == KERAS for case in cases):
-        (found,) = distributions(name="tensorflow-cpu", path=[str(tensorflow_packages())])
-        versions[TENSORFLOW] = found.version
+        versions[TENSORFLOW] = version_in("tensorflow", "tensorflow-cpu")
+    if any(case.table == TORCH for case in cases):
+        versions[PYTORCH] = version_in("pytorch", "torch")
     return Scoreboard(
         describe_cpu(), versions, options.threads, options.rounds, options.budget, peak, rows
     )

@@ -30,6 +30,7 @@ class Engine:
     name: str
     load: Callable[[Case, int], Run]  # Takes the number of threads. Must survive pickling.
     packages: Path | None = None  # A folder that its process imports from before any other.
+    python: Path | None = None  # Its interpreter, if not this one.
 
 
 def load_burnish(case: Case, threads: int, budget: float | None) -> Run:

@@ -10,12 +10,14 @@ import multiprocessing
 import os
 import signal
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -91,6 +93,8 @@ def qualify(
     """Each rival's fastest variant, by a short race."""
     return {
         name: fastest(case, variants, threads, min(rounds, QUALIFYING_ROUNDS))
+        if variants[1:]
+        else variants[0]
         for name, variants in rivals.items()
     }
 
@@ -148,10 +152,14 @@ def open_lane(engine: Engine, case: Case, threads: int) -> Iterator[Lane]:
     # The new process takes over this one's search path, before it imports anything.
     search_path = sys.path
     sys.path = [str(engine.packages), *search_path] if engine.packages else search_path
+    if engine.python:
+        sys.path = [*search_path_of(engine.python), *search_path]
+        context.set_executable(str(engine.python))
     try:
         process.start()
     finally:
         sys.path = search_path
+        context.set_executable(sys.executable)
     try:
         theirs.close()
         assert process.pid is not None
@@ -162,6 +170,11 @@ def open_lane(engine: Engine, case: Case, threads: int) -> Iterator[Lane]:
         process.kill()
         process.join()
         ours.close()
+
+
+def search_path_of(python: Path) -> list[str]:
+    code = "import sys; print(*sys.path, sep='\\n')"
+    return subprocess.check_output([python, "-I", "-c", code], text=True).splitlines()
 
 
 def serve(connection: Connection, engine: Engine, case: Case, threads: int) -> None:

@@ -89,7 +89,7 @@ class Scoreboard:
             row.title,
             *(milliseconds(result.median_seconds) for result in row.results.values()),
             *map(ratio, row.speedups().values()),
-            f"{self.share_of_peak(row, BURNISH):.0%}",
+            f"{self.share_of_peak(row, BURNISH):.0%}" if row.flops else "-",
             f"{row.results[BURNISH].error:.0e}",
         ]
 
