@@ -24,6 +24,7 @@ MODEL:
   RPN: {POST_NMS_TOPK_TEST: 60}
   ROI_HEADS: {NUM_CLASSES: 5}
   ROI_BOX_HEAD: {FC_DIM: 64}
+  ROI_KEYPOINT_HEAD: {CONV_DIMS: [8, 8]}
   ROI_MASK_HEAD: {CONV_DIM: 16}
   RETINANET: {NUM_CLASSES: 5, SCORE_THRESH_TEST: 0.9, TOPK_CANDIDATES_TEST: 50}
 INPUT: {MIN_SIZE_TEST: 160, MAX_SIZE_TEST: 256}
@@ -78,6 +79,12 @@ def test_a_config_and_weights_give_a_predictor(name, command):
     command("convert", "small.yaml", "--weights=zoo.pkl")
     image = picture(90, 130, 4)
     assert_same_instances(burnish.load("small.burnish")(image), predictor(image))
+
+
+def test_keypoints_are_found_in_the_models_heatmaps():
+    predictor = predictor_of("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml")
+    model, image = convert(predictor, test_data=[picture(120, 160, 1)]), picture(130, 100, 2)
+    assert_same_instances(model(image), predictor(image))
 
 
 def test_an_image_without_detections_gives_none():

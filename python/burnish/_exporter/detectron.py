@@ -13,6 +13,7 @@ import torch
 import yaml
 from detectron2 import config, modeling, structures
 from detectron2.data.transforms import ResizeShortestEdge
+from detectron2.modeling.roi_heads import keypoint_head
 
 from . import checkpoints, configs, images
 from .compare import Array
@@ -84,13 +85,19 @@ def _prepare(image: Array, resize: Mapping[str, Any] | None) -> Any:
     return torch.from_numpy(image.astype("float32").transpose(2, 0, 1).copy())
 
 
+def _keep_heatmaps(logits: Any, instances: Sequence[Any]) -> None:
+    """Finding keypoints resizes each map to its box, which does not export. `predict` does it."""
+    instances[0].pred_keypoint_heatmaps = logits
+
+
 def _fields(model: Any) -> Callable[[Any], dict[str, Any]]:
     """Detection, short of scaling to the original size and pasting masks."""
 
     def detect(image: Any) -> dict[str, Any]:
         batch = [{"image": image}]
         if isinstance(model, modeling.GeneralizedRCNN):
-            (instances,) = model.inference(batch, do_postprocess=False)
+            with patched(keypoint_head, "keypoint_rcnn_inference", _keep_heatmaps):
+                (instances,) = model.inference(batch, do_postprocess=False)
         else:
             prepared = model.preprocess_image(batch)
             maps = model.backbone(prepared.tensor)
@@ -154,7 +161,7 @@ def route(source: Any, request: Request) -> Route:
     with inferring(model):
         is_blind = len(detect(calls[0].arguments["image"])["scores"]) == 0
     warnings = [images.NO_DETECTIONS.format(calls[0].label)] if is_blind else []
-    stays = ["resizing the image, scaling the boxes back, and pasting masks"]
+    stays = ["resizing the image, scaling the boxes back, and pasting masks or finding keypoints"]
     title = type(model).__name__
     return Route("detectron2", title, "detectron2", [part], not request.samples, warnings, stays)
 
@@ -173,6 +180,10 @@ def predict(
         fields = dict(detect(image))
         fields["pred_boxes"] = structures.Boxes(fields["pred_boxes"])
         instances = structures.Instances(tuple(image.shape[1:]), **fields)
+        if instances.has("pred_keypoint_heatmaps"):
+            heatmaps = fields["pred_keypoint_heatmaps"]
+            instances.remove("pred_keypoint_heatmaps")
+            keypoint_head.keypoint_rcnn_inference(heatmaps, [instances])
         size = sample.get("height", image.shape[1]), sample.get("width", image.shape[2])
         results.append({"instances": modeling.detector_postprocess(instances, *size)})
     return results
