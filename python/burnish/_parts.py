@@ -13,12 +13,14 @@ from burnish._exporter.errors import explained
 from burnish._model import Model
 from burnish._torch_model import public_errors
 
+_UNSEEN = (
+    "is called in a way that the test data did not show, and its weights are now in an offline "
+    "model; optimize again with such a call as test data"
+)
 
-def _refuse(name: str) -> Exception:
-    return UnsupportedError(
-        f"'{name}' is called in a way that the test data did not show, and its weights are now in "
-        "an offline model; optimize again with such a call as test data"
-    )
+
+def _refuse(name: str, why: str = _UNSEEN) -> Exception:
+    return UnsupportedError(f"'{name}' {why}")
 
 
 def assemble(kind: str, whole: Any, models: Mapping[str, Model]) -> Any:

@@ -87,6 +87,8 @@ def test_what_was_not_exported_is_refused(optimized):
         paint(fast, clip_skip=1)
     with pytest.raises(burnish.UnsupportedError, match="'encoder' is called in a way"):
         fast.vae.encode(torch.zeros(1, 3, 16, 16))
+    with pytest.raises(burnish.UnsupportedError, match="'enable_freeu' would change"):
+        fast.enable_freeu(0.9, 0.2, 1.2, 1.4)
 
 
 def test_it_saves_and_loads_as_a_folder(pipeline, optimized):

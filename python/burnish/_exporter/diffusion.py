@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,12 @@ _PARTS = {
     "vae_encoder": ("vae", "_encode"),
     "vae_decoder": ("vae", "decode"),
 }
+# These change the modules that the parts replace, and so would do nothing.
+_CHANGES = (
+    *("load_lora_weights", "fuse_lora", "unfuse_lora", "unload_lora_weights", "set_adapters"),
+    *("enable_lora", "disable_lora", "load_textual_inversion", "load_ip_adapter"),
+    *("enable_freeu", "disable_freeu"),
+)
 _PROMPT = "a lighthouse on a cliff at dawn"
 # The pipelines refuse sizes that are not multiples of this.
 _SIZE_STEP = 8
@@ -175,7 +182,7 @@ def _stand_in(name: str, model: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def graft(
-    pipeline: Any, models: Mapping[str, Callable[..., Any]], refuse: Callable[[str], Exception]
+    pipeline: Any, models: Mapping[str, Callable[..., Any]], refuse: Callable[..., Exception]
 ) -> Any:
     components = dict(pipeline.components)
     for component in {_PARTS[name][0] for name in models}:
@@ -188,7 +195,15 @@ def graft(
     components["scheduler"] = copy.deepcopy(pipeline.scheduler)
     accepted = inspect.signature(type(pipeline).__init__).parameters
     settings = {key: item for key, item in pipeline.config.items() if key in accepted}
-    return type(pipeline)(**settings | components)
+    result = type(pipeline)(**settings | components)
+
+    def fail(name: str, *_: Any, **__: Any) -> None:
+        raise refuse(name, "would change what is now an offline model; call it before optimizing")
+
+    for name in _CHANGES:
+        if hasattr(result, name):
+            vars(result)[name] = partial(fail, name)
+    return result
 
 
 def write_rest(pipeline: Any, parts: Sequence[str], folder: Path) -> None:
