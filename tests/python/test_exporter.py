@@ -57,6 +57,16 @@ def test_an_interpreter_that_fails_is_explained(command, script, body, message):
     assert message in refusal(command, script, python)
 
 
+def test_an_interpreter_that_is_killed_leaves_no_files(command, script, monkeypatch):
+    scratch, python = script.with_name("scratch"), script.with_name("python")
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    python.write_text('#!/bin/sh\nmkdir -p "${3:-$TMPDIR}/0" && kill -9 $$\n')
+    python.chmod(0o755)
+    assert "died" in refusal(command, script, python)
+    assert not list(scratch.iterdir())
+
+
 def test_weights_and_damaged_files_are_told_apart_without_a_framework(command, script):
     script.write_bytes(script.read_bytes()[:60])
     assert "damaged" in refusal(command, script, sys.executable)

@@ -4,10 +4,13 @@ A message travels as its number of strings, and then each string's length and by
 take 8 bytes, least significant first.
 """
 
+import atexit
 import contextlib
+import shutil
 import signal
 import socket
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 from .session import Session
@@ -24,13 +27,19 @@ def _read_number(stream: BinaryIO) -> int:
     return int.from_bytes(_read(stream, 8), "little")
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: int, folder: str) -> None:
+    """Makes `folder`. Both processes remove it, since either may be killed."""
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    Path(folder).mkdir(0o700)
     # The way out that removes the scratch folder.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     connection = socket.socket(fileno=descriptor)
     connection.set_inheritable(False)
     stream = connection.makefile("rb")
-    with contextlib.closing(Session()) as session, contextlib.suppress(EOFError, ConnectionError):
+    with (
+        contextlib.closing(Session(folder=folder)) as session,
+        contextlib.suppress(EOFError, ConnectionError),
+    ):
         while True:
             request = [_read(stream, _read_number(stream)) for _ in range(_read_number(stream))]
             reply = session.answer(request)

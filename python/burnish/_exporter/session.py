@@ -34,10 +34,12 @@ _LONGEST_SPIN = 0.5
 class Session:
     """`source` and `samples` stand for those of the request, when they are objects at hand."""
 
-    def __init__(self, source: object = None, samples: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, source: object = None, samples: Sequence[Any] = (), folder: str | None = None
+    ) -> None:
         self._source = source
         self._samples = samples
-        self._scratch = tempfile.TemporaryDirectory(prefix="burnish-")
+        self._scratch = tempfile.TemporaryDirectory(prefix="burnish-", dir=folder)
         self._received: list[Array] = []
         self._sent: list[Array] = []
         self.route: Route | None = None

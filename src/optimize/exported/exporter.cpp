@@ -14,7 +14,9 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -34,7 +36,7 @@ constexpr const char* kStart =
     "if sys.version_info < (3, 10): sys.exit('Python 3.10 or later is needed')\n"
     "sys.path[:] = ['/dev/fd/4'] + [each for each in sys.path if each]\n"
     "from _exporter.serve import main\n"
-    "main(3)";
+    "main(3, sys.argv.pop())";
 constexpr int kSocketSlot = 3;
 constexpr int kArchiveSlot = 4;
 constexpr int kTickMs = 100;
@@ -58,6 +60,32 @@ class Descriptor {
   int number_;
 };
 
+// For the child's files, which it cannot remove if it is killed or crashes.
+class Scratch {
+ public:
+  Scratch() {
+    const char* parent = std::getenv("TMPDIR");
+    if (!parent || *parent == '\0') parent = "/tmp";
+    path_ = cat("{}/burnish-XXXXXX", parent);
+    if (!mkdtemp(path_.data())) {
+      fail("the export cannot be written in {}: {}; set TMPDIR", parent, std::strerror(errno));
+    }
+    // The child makes it again once it is ready to remove it, as Ctrl-C ends this process at once.
+    rmdir(path_.c_str());
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const char* path() const { return path_.c_str(); }
+
+ private:
+  std::string path_;
+};
+
 bool wants_tracebacks() {
   const char* value = std::getenv("BURNISH_TRACEBACK");
   return value && *value != '\0' && std::string_view(value) != "0";
@@ -71,6 +99,7 @@ class Child {
         log_(memfd_create("exporter log", MFD_CLOEXEC)),
         tick_(std::move(tick)) {
     const Descriptor other_end(sockets[1]);
+    scratch_.emplace();
     const Descriptor archive(memfd_create("exporter", MFD_CLOEXEC));
     const std::string_view bytes = exporter_archive();
     if (write(archive.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
@@ -85,7 +114,7 @@ class Child {
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, other_end.get(), kSocketSlot);
     posix_spawn_file_actions_adddup2(&actions, archive.get(), kArchiveSlot);
-    const char* const arguments[] = {python_.c_str(), "-c", kStart, nullptr};
+    const char* const arguments[] = {python_.c_str(), "-c", kStart, scratch_->path(), nullptr};
     const int error = posix_spawnp(&process_, python_.c_str(), &actions, nullptr,
                                    const_cast<char* const*>(arguments), environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -187,6 +216,7 @@ class Child {
   std::string python_;
   Descriptor socket_;
   Descriptor log_;
+  std::optional<Scratch> scratch_;
   std::function<void()> tick_;
   pid_t process_ = 0;
   bool is_busy_ = false;
