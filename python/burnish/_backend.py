@@ -4,6 +4,7 @@ PyTorch hands over graphs whose weights are arguments like any other. Burnish ne
 so a graph is converted when it is first called, and again if its weights or shapes change.
 """
 
+import ctypes
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ import burnish
 
 # For each graph. A model holds a copy of the weights, and a conversion takes seconds.
 _MOST_MODELS = 8
+_GLIMPSE_BYTES = 64
 
 
 def _is_weight(value: object) -> bool:
@@ -26,6 +28,15 @@ def _is_input(value: object) -> bool:
 
 def _version(tensor: Any) -> int:
     return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def _glimpse(tensor: Any) -> bytes:
+    """A few bytes from its middle. A write through `.data` leaves the version as it was."""
+    if not (tensor.is_cpu and tensor.is_contiguous()):
+        return b""
+    size = tensor.numel() * tensor.element_size()
+    count = min(size, _GLIMPSE_BYTES)
+    return ctypes.string_at(tensor.data_ptr() + (size - count) // 2, count)
 
 
 class _Bound(torch.nn.Module):
@@ -84,7 +95,7 @@ class _Compiled:
     def _model_for(self, args: Sequence[Any]) -> burnish.Model | None:
         # Holding the weights keeps their addresses from being used again.
         weights = list(filter(_is_weight, args))
-        versions = [(each.data_ptr(), _version(each)) for each in weights]
+        versions = [(each.data_ptr(), _version(each), _glimpse(each)) for each in weights]
         key = (
             *versions,
             *[(x.shape, x.dtype) if isinstance(x, torch.Tensor) else x for x in args],

@@ -66,7 +66,9 @@ class TorchModel(Model):
             tensors = self._tensors_of(args, kwargs)
         outputs = self.run(tensors)
         convert = _to_torch if any(map(_is_torch, tensors.values())) else np.asarray
-        return nesting.rebuild(self._nesting.result, lambda name: convert(outputs[name]))
+        return nesting.rebuild(
+            self._nesting.result, lambda name: convert(outputs[name]), numbers=True
+        )
 
     def eval(self) -> "TorchModel":
         """Does nothing, for code that was written for the module."""

@@ -14,6 +14,10 @@ def convert(source, **options):
     return burnish.convert(source, progress=False, **options)
 
 
+def module(forward):
+    return type("Net", (torch.nn.Module,), {"forward": forward})()
+
+
 def error_of(got, want):
     got, want = (torch.as_tensor(each).detach().double() for each in (got, want))
     assert got.shape == want.shape

@@ -20,6 +20,7 @@ STAGED = "dict(rpn=dict(max_per_img=40), rcnn=dict(max_per_img=8, score_thr=0.02
 DETECTORS = {
     "retinanet": ("retinanet/retinanet_r50_fpn_1x_coco", DENSE),
     "fcos": ("fcos/fcos_r50-caffe_fpn_gn-head_1x_coco", DENSE),
+    "fovea": ("foveabox/fovea_r50_fpn_4xb4-1x_coco", DENSE),
     "mask_rcnn": ("mask_rcnn/mask-rcnn_r50_fpn_1x_coco", STAGED),
     "cascade": ("cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco", STAGED),
 }
@@ -47,6 +48,7 @@ def assert_same_results(fast, detector, image):
     [
         ("retinanet", ["detector"]),
         ("fcos", ["detector"]),
+        ("fovea", ["features", "bbox_head"]),
         ("mask_rcnn", ["features", "rpn_head", "roi_head.bbox_head", "roi_head.mask_head"]),
         ("cascade", ["features", "rpn_head", *(f"roi_head.bbox_head.{i}" for i in range(3))]),
     ],
@@ -67,6 +69,12 @@ def test_suppression_is_kept_when_the_test_image_has_no_detections():
     with pytest.warns(UserWarning, match="finds nothing"):
         fast = convert(detector, test_data=[blank.astype("u1")])
     assert_same_results(fast, detector, picture(120, 160, 2))
+
+
+def test_a_square_test_image_leaves_both_axes_open():
+    detector = detector_of("retinanet")
+    fast = convert(detector, test_data=[picture(120, 120, 1)])
+    assert_same_results(fast, detector, picture(100, 230, 2))
 
 
 def test_a_batch_runs_image_by_image():

@@ -12,7 +12,15 @@ import pytest
 import torch
 import torchvision
 import transformers
-from checks import assert_same, assert_same_detections, calibrate, convert, optimize, picture
+from checks import (
+    assert_same,
+    assert_same_detections,
+    calibrate,
+    convert,
+    module,
+    optimize,
+    picture,
+)
 from torch import nn
 
 import burnish
@@ -45,10 +53,6 @@ class Nested(nn.Module):
 
 def nested_inputs():
     return [{"image": torch.randn(2, 4)} for _ in "ab"], (torch.randn(4), torch.randn(2, 1))
-
-
-def module(forward):
-    return type("Net", (nn.Module,), {"forward": forward})()
 
 
 def traced(net, *inputs):

@@ -28,7 +28,9 @@ def wants_tracebacks() -> bool:
 
 def is_users_file(path: str) -> bool:
     """Whether a frame in it can tell the user anything about their model."""
-    return not (path.startswith((_OWN_FOLDER, "<")) or "/torch/" in path or "contextlib" in path)
+    torch = getattr(sys.modules.get("torch"), "__path__", ())
+    folders = (f"{folder}{os.sep}" for folder in (_OWN_FOLDER, *torch))
+    return not path.startswith((*folders, contextlib.__file__, "<frozen ", "<eval_with_key>"))
 
 
 def summary(error: BaseException) -> str:

@@ -105,8 +105,11 @@ def stated_points(stated: Sequence[Stated]) -> list[list[list[int]]]:
 
 
 def generated(name: str, shape: Sequence[int], dtype: Any, integers: int, seed: int) -> Any:
-    """Masks are ones, and other integers are below `integers`."""
+    """Masks are ones, bools alternate, and other integers are below `integers`."""
     random = torch.Generator().manual_seed(seed)
+    if dtype == torch.bool and shape:
+        # True means "keep" to some layers and "hide" to others, and none takes all hidden.
+        return (torch.arange(shape[-1]) % 2 == 0).expand(*shape).clone()
     if "mask" in name.lower() or dtype == torch.bool:
         return torch.ones(shape, dtype=dtype)
     if dtype.is_floating_point:

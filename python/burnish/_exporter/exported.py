@@ -1,12 +1,11 @@
 """One part from its example calls to its ONNX file, with the answers that it must then give."""
 
-import contextlib
 import itertools
 import json
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +14,20 @@ from . import tracing
 from .compare import Array, Distance, distance, distances
 from .errors import ExportError, UnsupportedExportError, explained
 from .examples import as_tensor, copied
-from .inference import inferring
-from .nesting import CONSTANTS, VERSION, Nesting, describe, flatten, is_tensor, walk
+from .inference import inferring, plain_attention
+from .nesting import (
+    CONSTANTS,
+    VERSION,
+    Nesting,
+    describe,
+    has_fixed_numbers,
+    is_number,
+    is_tensor,
+    walk,
+)
 from .route import Call, Part
-from .state import Snapshot
-from .watch import ValueReads
+from .state import Snapshot, same
+from .watch import ValueReads, only_checks
 
 # Threads may sum in another order from one run to the next.
 _REPEATS_WITHIN = 1e-5
@@ -40,18 +48,27 @@ def _listed(items: Sequence[str]) -> str:
     return ", ".join(items[:_MOST_LINES]) + (f" and {more} more" if more > 0 else "")
 
 
+class _Result(NamedTuple):
+    value: Any
+    # Its innermost items, by their paths.
+    items: dict[tuple[Any, ...], Any]
+    label: str
+
+
 class Exported:
     def __init__(self, part: Part, path: Path) -> None:
         self.part = part
         self.warnings: list[str] = []
         self._frozen: list[str] = []
-        with inferring(part.module, restoring=part.is_suspect):
+        with inferring(part.module, restoring=part.is_suspect), plain_attention():
             fresh = Snapshot(part.module) if part.is_suspect else None
-            self.nesting = self._describe(self._run(part.calls[0]))
+            results = [self._result(call, fresh) for call in part.calls]
+            self.nesting = self._describe(results)
             self.inputs = [self._inputs_of(call) for call in part.calls]
-            self._answers = [self._answer(call, fresh) for call in part.calls]
+            self._answers = [self._answer(result) for result in results]
             if fresh:
                 self._refuse_state(fresh)
+                self._warn_of_writes(fresh)
             self._export(path)
 
     def judge(
@@ -97,14 +114,30 @@ class Exported:
 
     def _run(self, call: Call) -> Any:
         args, kwargs = self.part.parameters.unbind(copied(call.arguments))
-        with explained(f"the model itself fails on {call.label}", "give inputs that it takes"):
+        cure = "give inputs that it takes"
+        if "" in self.part.stems.values():
+            cure += f" (it got one dict; to pass a tensor, name that {next(iter(call.arguments))})"
+        with explained(f"the model itself fails on {call.label}", cure):
             return self.part.function(*args, **kwargs)
 
-    def _answer(self, call: Call, fresh: Snapshot | None = None) -> dict[str, Array]:
+    def _result(self, call: Call, fresh: Snapshot | None = None) -> _Result:
         if fresh:
             fresh.restore()
-        tensors = flatten(self.nesting.result, self._run(call), "the result", exact=False)
-        return {name: to_array(tensor).copy() for name, tensor in tensors.items()}
+        value = self._run(call)
+        # A later call may write to the same memory.
+        items = {
+            path: item.clone() if isinstance(item, torch.Tensor) else item
+            for path, _, item in walk(value)
+        }
+        return _Result(value, items, call.label)
+
+    def _answer(self, result: _Result) -> dict[str, Array]:
+        if result.items.keys() != self._result_paths:
+            raise UnsupportedExportError(
+                f"the result for {result.label} nests otherwise, or has a list of another length, "
+                "which an export cannot follow; return tensors, stacked if their number varies"
+            )
+        return {name: to_array(result.items[path]) for path, name in self._outputs.items()}
 
     def _inputs_of(self, call: Call) -> dict[str, Any]:
         try:
@@ -112,11 +145,23 @@ class Exported:
         except ExportError as error:
             raise ExportError(f"{call.label} is unlike the others: {error}") from None
 
-    def _describe(self, result: Any) -> Nesting:
-        outputs: dict[tuple[Any, ...], str] = {}
+    def _describe(self, results: Sequence[_Result]) -> Nesting:
+        """Tensors are outputs. So are numbers, if they are a script's or differ among the calls."""
+        is_script = isinstance(self.part.function, torch.jit.ScriptModule)
+        result, self._result_paths = results[0].value, results[0].items.keys()
+        self._outputs = outputs = dict[tuple[Any, ...], str]()
         for path, spelling, item in walk(result):
-            if isinstance(item, torch.Tensor):
+            others = [each.items.get(path, item) for each in results]
+            varies = isinstance(item, CONSTANTS) and any(
+                not isinstance(other, CONSTANTS) or other != item for other in others
+            )
+            if isinstance(item, torch.Tensor) or (is_number(item) and (varies or is_script)):
                 outputs[path] = f"output_{len(outputs)}"
+            elif varies:
+                raise UnsupportedExportError(
+                    f"result{spelling} depends on the input, but an export would fix it at "
+                    f"{item!r}; return a tensor there"
+                )
             elif not isinstance(item, CONSTANTS):
                 self.warnings.append(
                     f"result{spelling} is a {type(item).__name__}, which an export cannot give; "
@@ -138,9 +183,8 @@ class Exported:
         for key, argument in self.part.calls[0].arguments.items():
             stem = self.part.stems.get(key, key)
             for path, suffix, item in walk(argument, (key,)):
-                is_number = isinstance(item, int | float)
-                varies = is_number and any(call.get(path) != item for call in calls)
-                if is_tensor(item) or varies or (is_number and is_script):
+                varies = is_number(item) and any(call.get(path) != item for call in calls)
+                if is_tensor(item) or varies or (is_number(item) and is_script):
                     names[path] = stem + suffix if stem else suffix[1:].replace("]", "", 1)
         return names
 
@@ -149,7 +193,7 @@ class Exported:
         fresh.restore()
         pairs = list(zip(self.part.calls, self._answers, strict=True))
         for call, first in (pairs[0], pairs[0], pairs[-1]):
-            again = self._answer(call)
+            again = self._answer(self._result(call))
             if all(distance(again[name], first[name]).error <= _REPEATS_WITHIN for name in first):
                 continue
             if changed := fresh.changed():
@@ -162,6 +206,20 @@ class Exported:
                 "random numbers or keeps state elsewhere; make those arguments of forward"
             )
         fresh.restore()
+
+    def _warn_of_writes(self, fresh: Snapshot) -> None:
+        """The caller may rely on them, as on a cache that is filled in place."""
+        arguments = copied(self.part.calls[0].arguments)
+        args, kwargs = self.part.parameters.unbind(arguments)
+        tensors = self.nesting.inputs(arguments)
+        self.part.function(*args, **kwargs)
+        fresh.restore()
+        before = self.inputs[0]
+        if names := [name for name, x in tensors.items() if not same(before[name], x)]:
+            self.warnings.append(
+                f"the module writes to {_listed(names)} in place, and the result does not; if the "
+                "caller reads those writes, return them from forward"
+            )
 
     def _open_axes(self) -> dict[str, dict[int, str]]:
         """Inputs whose sizes on an axis always agree share its name, which lets more be fused."""
@@ -178,37 +236,50 @@ class Exported:
                 for axis, each in sizes
                 if len(set(each)) > 1
             }
+            for axis in set(self.part.open_axes) & set(range(len(shapes[0]))):
+                axes[name].setdefault(axis, f"{stem}_{axis}")
         # The exporter would otherwise declare the traced sizes, which it cannot know to be fixed.
         for name, answer in self._answers[0].items():
             axes[name] = {axis: f"{name}_{axis}" for axis in range(answer.ndim)}
         return axes
 
     def _export(self, path: Path) -> None:
-        part = self.part
-        settings = (self.nesting, self.inputs[0], self._open_axes(), path)
-        self._frozen = tracing.export(part.module, part.traceable or part.function, *settings)
-        if not (part.is_suspect and self._frozen):
+        part, axes = self.part, self._open_axes()
+        settings = (self.nesting, self.inputs[0], axes)
+        frozen = tracing.export(part.module, part.traceable or part.function, *settings, path)
+        self._frozen = list(frozen)
+        if not part.is_suspect or isinstance(part.function, torch.jit.ScriptModule):
             return
         with ValueReads(part.module) as reads:
             self._run(part.calls[0])
-        values = [line for line in self._frozen if line in reads.lines]
-        if not values:
-            return
-        # A script keeps its branches, but many modules cannot be made one.
-        with contextlib.suppress(Exception):
-            script = torch.jit.script(part.module)
-            other = path.parent / "script" / path.name
-            other.parent.mkdir()
-            tracing.export(script, script, *settings[:-1], other)
-            for file in other.parent.iterdir():
-                file.replace(path.with_name(file.name))
+        if reads.unpacks:
+            self.warnings.append(
+                "pad_packed_sequence will pad to the length of the input, as with total_length, "
+                "even if every sequence is shorter"
+            )
+        lines = [line for line in frozen if line in reads.lines] + reads.comparisons
+        values = [line for line in dict.fromkeys(lines) if not only_checks(line)]
+        # A number that was taken for a constant may be one of those values.
+        is_cured_by_script = values and not has_fixed_numbers(self.nesting.result)
+        if is_cured_by_script and tracing.export_as_script(part.module, *settings, path):
             self._frozen = []
             return
-        self._frozen = values
-        self.warnings.append(
-            f"tracing froze a value that the model reads from its input, at {_listed(values)}; "
-            "the result is wrong for inputs that would go another way there"
-        )
+        if values:
+            self._frozen = values
+            self.warnings.append(
+                f"tracing froze a value that the model reads from its input, at {_listed(values)}; "
+                "the result is wrong for inputs that would go another way there"
+            )
+        sizes = [
+            line
+            for line, is_own in frozen.items()
+            if is_own and line not in values and not only_checks(line)
+        ]
+        if sizes and (reads.selects or any(axes[name] for name in self.inputs[0])):
+            self.warnings.append(
+                f"tracing froze a size, or a branch on one, at {_listed(sizes)}; the result is "
+                "right at the sizes that were checked, and may be wrong at others"
+            )
 
     def sample(self, arguments: Mapping[str, Any]) -> dict[str, Array]:
         inputs = self.nesting.inputs(arguments).items()

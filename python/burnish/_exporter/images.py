@@ -61,6 +61,15 @@ def second(image: Array) -> Array:
     return np.ascontiguousarray(turned[: height * 9 // 10, : width * 7 // 10])
 
 
+def tall_and_wide(image: Array) -> list[tuple[Array, str]]:
+    other = second(image)
+    side = min(other.shape[:2])
+    return [
+        (_tiled(other, side * 3 // 2, side), "a tall image"),
+        (_tiled(other, side, side * 3 // 2), "a wide image"),
+    ]
+
+
 NO_DETECTIONS = (
     "the detector finds nothing in {}, so its later stages are not checked there; give test "
     "images in which it finds objects"

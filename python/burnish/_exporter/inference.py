@@ -27,6 +27,27 @@ def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def plain_attention() -> Iterator[None]:
+    """The fused kernels of `nn.Transformer` have no ONNX form, and zero the padded places.
+
+    It also looks whether a mask is causal, and if so drops it, which tracing would freeze.
+    """
+
+    def is_said_causal(mask: Any, is_causal: bool | None = None, size: Any = None) -> bool:
+        return is_causal is True
+
+    switch = getattr(torch.backends, "mha", None)
+    with (
+        patched(torch.nn.modules.transformer, "_detect_is_causal_mask", is_said_causal),
+        contextlib.ExitStack() as stack,
+    ):
+        if switch:
+            stack.callback(switch.set_fastpath_enabled, switch.get_fastpath_enabled())
+            switch.set_fastpath_enabled(False)
+        yield
+
+
+@contextlib.contextmanager
 def inferring(module: Any, *, restoring: bool = False) -> Iterator[None]:
     """As after `eval()`, with no gradients, and with the observers of quantization switched off."""
     with contextlib.ExitStack() as stack:

@@ -77,7 +77,13 @@ def route(detector: Any, request: Request) -> Route:
         raise ExportError("the detector has no `cfg`; make it with mmdet.apis.init_detector")
     if (device := next(detector.parameters()).device).type != "cpu":
         raise ExportError(f"the detector is on {device}; call detector.cpu() first")
-    is_whole = mmdetection_whole.suits(detector)
+    whole = mmdetection_whole.suits(detector) and _route(detector, request, is_whole=True)
+    if whole and mmdetection_whole.agrees(whole.parts[0]):
+        return whole
+    return _route(detector, request, is_whole=False)
+
+
+def _route(detector: Any, request: Request, *, is_whole: bool) -> Route:
     if is_whole:
         methods = {grafting.part_for(_WHOLE, detector, "predict"): "predict"}
     else:
@@ -97,7 +103,9 @@ def route(detector: Any, request: Request) -> Route:
     given = images.tuned(request)
     for image, _, label in given:
         detect(image.copy(), label, tuned=True)
-    detect(images.second(given[0][0]), "a second image, of another size", tuned=False)
+    # Resizing fixes the shorter side, so an axis differs only between a tall and a wide image.
+    for image, label in images.tall_and_wide(given[0][0]):
+        detect(image, label, tuned=False)
 
     parts = [part for part in methods if part.calls]
     stays = ["reading, resizing and normalizing the image"]
@@ -106,9 +114,15 @@ def route(detector: Any, request: Request) -> Route:
     else:
         stays.append("decoding boxes, non-maximum suppression, and any pooling of regions")
         stays += [f"{part.name}, which no test image reached" for part in methods if not part.calls]
-        for part in parts:
+        sizes = {
+            x.shape for call in parts[0].calls for x in call.arguments.values() if is_tensor(x)
+        }
+        for part in parts[1:]:
             if part.name.startswith("roi_head"):
                 part.calls.append(_with_fewer_rois(part.calls[0]))
+            elif len(sizes) > 1:
+                # The coarsest maps can be of one size for all the test images.
+                part.open_axes = (2, 3)
     title = type(detector).__name__
     return Route(
         "mmdetection", title, "mmdet", parts, not request.samples, warnings, stays, detector

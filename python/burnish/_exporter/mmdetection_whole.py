@@ -16,10 +16,12 @@ from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 
-from .inference import patched
+from .compare import distances
+from .inference import inferring, patched
 from .route import Call, Part, parameters_of
 
 _FIELDS = ("bboxes", "scores", "labels")
+_AGREES_WITHIN = 1e-4
 
 
 def suits(detector: Any) -> bool:
@@ -116,6 +118,19 @@ def part(name: str, detector: Any, predictions: Sequence[Call]) -> Part:
         image, (sample,) = call.arguments["batch_inputs"], call.arguments["batch_data_samples"]
         calls.append(Call(_arguments(image, sample.metainfo, rescale=True), call.label, call.tuned))
     return Part(name, detector, detect, calls, parameters_of(detect), traceable=traceable)
+
+
+def agrees(part: Part) -> bool:
+    """Whether the forms without branches give the head's own boxes. Some decode otherwise."""
+    assert part.traceable is not None
+    with inferring(part.module):
+        arguments = part.calls[0].arguments
+        want = [each.numpy() for each in part.function(**arguments).values()]
+        try:
+            got = [each.numpy() for each in part.traceable(**arguments).values()]
+        except Exception:
+            return False
+    return all(each.error <= _AGREES_WITHIN for each in distances(got, want, chooses=True))
 
 
 def predict(

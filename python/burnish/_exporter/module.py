@@ -1,7 +1,6 @@
 """The route of an `nn.Module`, a TorchScript module or an ExportedProgram: one part, as it is."""
 
 import inspect
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,8 @@ import torch
 
 from . import examples, program
 from .errors import ExportError
-from .inference import inferring
-from .nesting import CONSTANTS, Parameters, Path, is_tensor, walk
+from .inference import inferring, plain_attention
+from .nesting import CONSTANTS, Parameters, Path, is_number, is_tensor, walk
 from .route import Call, Part, Request, Route, Stated, parameters_of
 
 # Generated integers are below the first of these that the model takes.
@@ -35,10 +34,14 @@ class Binder:
         self.stems = stems | self.stems
         arguments = examples.mapped(arguments, lambda _, item: self._as_tensor(item))
         schema = getattr(self._module.forward, "schema", None)
+        numbers = {}
         for each in schema.arguments if schema else ():
-            if str(each.type) in _SCRIPT_NUMBERS and each.name in arguments:
-                arguments[each.name] = _SCRIPT_NUMBERS[str(each.type)](arguments[each.name])
-        return self._parameters.bind((), arguments)
+            kind = _SCRIPT_NUMBERS.get(str(each.type).removeprefix("Optional[").removesuffix("]"))
+            if kind and arguments.get(each.name) is not None:
+                numbers[each.name] = kind(arguments[each.name])
+        # A script's number is an input even where it is given its default.
+        kept = self._parameters.bind((), arguments) | numbers
+        return {key: kept[key] for key in arguments if key in kept}
 
     def arrange(self, sample: Any) -> tuple[dict[str, Any], dict[str, str]]:
         """The arguments by name, and the stem of each."""
@@ -72,12 +75,14 @@ class Binder:
 
     def _takes_keywords(self, named: Mapping[str, Any]) -> bool:
         parameters = self._parameters
-        if named.keys() & {*parameters.positional, *parameters.defaults}:
-            return True
-        if parameters.positional or hasattr(self._module.forward, "schema"):
-            return False
-        found = inspect.signature(self._module.forward).parameters.values()
-        return any(each.kind >= each.KEYWORD_ONLY for each in found)
+        known = {*parameters.positional, *parameters.defaults}
+        is_script = hasattr(self._module.forward, "schema")
+        found = () if is_script else inspect.signature(self._module.forward).parameters.values()
+        takes_others = any(each.kind >= each.KEYWORD_ONLY for each in found)
+        if named.keys() & known:
+            # A dict that is the only argument may have a key of that argument's name.
+            return named.keys() <= known or takes_others or len(known) > 1
+        return takes_others and not parameters.positional
 
     def _as_tensor(self, item: Any) -> Any:
         if isinstance(item, CONSTANTS):
@@ -91,6 +96,16 @@ class Binder:
         # NumPy's default type is seldom meant.
         is_accident = tensor.dtype == torch.float64 and not isinstance(item, torch.Tensor)
         return tensor.float() if is_accident and not self._takes_doubles else tensor
+
+
+def _takes(part: Part, arguments: Mapping[str, Any]) -> bool:
+    args, kwargs = part.parameters.unbind(examples.copied(arguments))
+    try:
+        with inferring(part.module, restoring=True), plain_attention():
+            part.function(*args, **kwargs)
+    except Exception:
+        return False
+    return True
 
 
 def _generate(part: Part, binder: Binder, stated: Sequence[Stated]) -> dict[str, Any]:
@@ -109,13 +124,7 @@ def _generate(part: Part, binder: Binder, stated: Sequence[Stated]) -> dict[str,
         return binder.bind(tensors)
 
     def runs(bounds: Sequence[int]) -> bool:
-        try:
-            args, kwargs = part.parameters.unbind(arguments(bounds))
-            with inferring(part.module, restoring=True):
-                part.function(*args, **kwargs)
-        except Exception:
-            return False
-        return True
+        return _takes(part, arguments(bounds))
 
     integers = [index for index, each in enumerate(stated) if "int" in (each.dtype or "")]
     bounds = [_INTEGER_BOUNDS[-1]] * len(stated)
@@ -156,13 +165,24 @@ def _stated_calls(first: dict[str, Any], binder: Binder, stated: Sequence[Stated
     return [at(point) for point in examples.stated_points(stated)]
 
 
-def _varied(call: Call, label: str) -> Call:
-    seeds = itertools.count()
-    arguments = examples.mapped(
-        call.arguments,
-        lambda _, item: examples.varied(item, next(seeds)) if is_tensor(item) else item,
-    )
-    return Call(arguments, label, tuned=False)
+def _varied(part: Part, call: Call, label: str) -> Call:
+    """Other values in each tensor where the model takes them: lengths and indices have rules."""
+    tensors = [(path, item) for path, _, item in walk(call.arguments) if is_tensor(item)]
+    others = {path: examples.varied(item, seed) for seed, (path, item) in enumerate(tensors)}
+
+    def arguments(changed: Mapping[Path, Any]) -> dict[str, Any]:
+        return dict(examples.mapped(call.arguments, changed.get))
+
+    if _takes(part, arguments(others)):
+        return Call(arguments(others), label, tuned=False)
+    taken: dict[Path, Any] = {}
+    for path, item in tensors:
+        # A table's columns may each have their own bounds, and its rows do not.
+        for other in (others[path], item.roll(1, 0) if item.ndim else item):
+            if _takes(part, arguments(taken | {path: other})):
+                taken[path] = other
+                break
+    return Call(arguments(taken), label, tuned=False)
 
 
 def _shapes(call: Call) -> list[tuple[int, ...]]:
@@ -179,15 +199,21 @@ def _calls(part: Part, binder: Binder, request: Request) -> list[Call]:
             "PyTorch exports a model by running it, so example inputs are needed; give test data, "
             "or Tensor Information such as 'input_0:float(1*3*224*224)'"
         )
+    # A number that one sample states is an argument of those that leave it at its default too.
+    given = {key for call in calls for key, item in call.arguments.items() if is_number(item)}
+    for call in calls:
+        for key, default in part.parameters.defaults.items():
+            if key in given and is_number(default):
+                call.arguments.setdefault(key, default)
     first = calls[0].arguments if calls else _generate(part, binder, request.stated)
     for call in _stated_calls(first, binder, request.stated):
         if _shapes(call) not in map(_shapes, calls):
             calls.append(
-                call if request.samples else replace(_varied(call, call.label), tuned=True)
+                call if request.samples else replace(_varied(part, call, call.label), tuned=True)
             )
     # Code often treats a size of 1 apart, so the trace is of a call that has the fewest.
     calls.sort(key=lambda call: sum(shape.count(1) for shape in _shapes(call)))
-    return [*calls, _varied(calls[0], "a second input")]
+    return [*calls, _varied(part, calls[0], "a second input")]
 
 
 def route(source: Any, request: Request) -> Route:
@@ -219,6 +245,6 @@ def route(source: Any, request: Request) -> Route:
 
     warnings = []
     changes = (torch.nn.modules.batchnorm._BatchNorm, torch.nn.modules.dropout._DropoutNd)
-    if any(each.training and isinstance(each, changes) for each in module.modules()):
+    if any(isinstance(each, changes) and each.training for each in module.modules()):
         warnings.append("the module is in training mode; the result computes as after eval()")
     return Route(kind, title, "torch", [part], not request.samples, warnings)

@@ -3,12 +3,16 @@
 A tree is one of these, and the last three may have a "class":
 
     {"tensor": name}  {"value": constant}  {"list": trees}  {"tuple": trees}  {"dict": [key, tree]s}
+
+A named tuple also has its "fields". A tensor that stands for a Python number has "number": true.
 """
 
 import dataclasses
 import sys
+from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 from .errors import ExportError
@@ -23,6 +27,10 @@ CONSTANTS = (type(None), bool, int, float, str)
 
 def is_tensor(value: object) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, Mapping | Sequence | float)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float)
 
 
 def items_of(value: Any) -> list[tuple[Any, Any]] | None:
@@ -49,7 +57,7 @@ def walk(value: object, path: Path = (), suffix: str = "") -> Iterator[tuple[Pat
 def describe(value: object, names: Mapping[Path, str], path: Path = ()) -> Tree:
     """`names` has the tensors. What is neither one nor a constant is described as None."""
     if path in names:
-        return {"tensor": names[path]}
+        return {"tensor": names[path]} | ({"number": True} if is_number(value) else {})
     items = items_of(value)
     if items is None:
         return {"value": value if isinstance(value, CONSTANTS) else None}
@@ -59,6 +67,8 @@ def describe(value: object, names: Mapping[Path, str], path: Path = ()) -> Tree:
         tree = {"list" if isinstance(value, list) else "tuple": [item for _, item in trees]}
     if type(value) not in (list, tuple, dict):
         tree["class"] = [type(value).__module__, type(value).__qualname__]
+        if "tuple" in tree and (fields := getattr(value, "__match_args__", None)):
+            tree["fields"] = list(fields)
     return tree
 
 
@@ -72,6 +82,10 @@ def tensor_names(tree: Tree) -> list[str]:
     if "tensor" in tree:
         return [tree["tensor"]]
     return [name for _, child in children_of(tree) for name in tensor_names(child)]
+
+
+def has_fixed_numbers(tree: Tree) -> bool:
+    return is_number(tree.get("value")) or any(has_fixed_numbers(x) for _, x in children_of(tree))
 
 
 def flatten(tree: Tree, value: Any, where: str, *, exact: bool = True) -> dict[str, Any]:
@@ -95,12 +109,20 @@ def flatten(tree: Tree, value: Any, where: str, *, exact: bool = True) -> dict[s
     return tensors
 
 
-def rebuild(tree: Tree, tensor: Callable[[str], Any]) -> Any:
+@cache
+def _named_tuple(*fields: str) -> Any:
+    """Stands for a class that is not at hand, or that only its own constructor can make."""
+    return namedtuple("Tuple", fields, rename=True)
+
+
+def rebuild(tree: Tree, tensor: Callable[[str], Any], *, numbers: bool = False) -> Any:
+    """With `numbers`, a tensor that stands for a Python number becomes that again."""
     if "tensor" in tree:
-        return tensor(tree["tensor"])
+        found = tensor(tree["tensor"])
+        return found.item() if numbers and tree.get("number") else found
     if "value" in tree:
         return tree["value"]
-    items = {key: rebuild(child, tensor) for key, child in children_of(tree)}
+    items = {key: rebuild(child, tensor, numbers=numbers) for key, child in children_of(tree)}
     if "list" in tree:
         return list(items.values())
     # The name comes from a file. So nothing is imported for it, and no constructor of its own runs.
@@ -108,7 +130,11 @@ def rebuild(tree: Tree, tensor: Callable[[str], Any]) -> Any:
     kind: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
     if "tuple" in tree:
         is_named = isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")
-        return tuple.__new__(kind if is_named else tuple, items.values())
+        if not is_named:
+            kind = _named_tuple(*tree["fields"]) if "fields" in tree else tuple
+        return tuple.__new__(kind, items.values())
+    if kind is OrderedDict:
+        return OrderedDict(items)
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         return items
     result: Any = (dict if issubclass(kind, dict) else object).__new__(kind)
@@ -164,9 +190,9 @@ class Nesting:
                 raise ExportError(
                     f"the argument {key!r} was not in the export, which took {', '.join(trees)}"
                 )
-            if key not in named and (key not in self.parameters.defaults or "tensor" in trees[key]):
+            value = named.get(key, self.parameters.defaults.get(key, ...))
+            if value is ... or ("tensor" in trees[key] and value is None):
                 raise ExportError(f"the argument {key!r} is missing")
-            value = named.get(key, self.parameters.defaults.get(key))
             tensors.update(flatten(trees[key], value, f"the argument {key}"))
         return tensors
 

@@ -56,6 +56,8 @@ class Part:
     read: Callable[[Any], dict[str, Any]] | None = None
     # The user's own code, which may keep state or branch on values.
     is_suspect: bool = False
+    # Axes that are open in every input, even if the calls happen to agree on them.
+    open_axes: tuple[int, ...] = ()
     # Stored in the offline model, for the class that wraps it.
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -81,7 +83,7 @@ def parameters_of(function: Any) -> Parameters:
     function = getattr(function, "forward", function)
     defaults: Mapping[str, Any]
     if schema := getattr(function, "schema", None):
-        arguments = [each for each in schema.arguments if each.name != "self"]
+        arguments = schema.arguments[1:]
         names = [each.name for each in arguments]
         defaults = {each.name: each.default_value for each in arguments if each.has_default_value()}
     else:

@@ -1,6 +1,7 @@
 """Opens a file or folder of PyTorch or its families, and finds the route of an object."""
 
 import importlib
+import io
 import os
 import re
 import sys
@@ -43,6 +44,10 @@ def route_of(source: Any, request: Request) -> Route:
     if isinstance(source, dict):
         raise checkpoints.weights_alone("the model")
     torch = require("torch")
+    is_frozen = isinstance(source, torch.jit.ScriptModule) and not hasattr(source, "training")
+    if is_frozen or isinstance(source, torch.jit.ScriptFunction):
+        # Each comes back as a module that another can hold.
+        source = torch.jit.load(io.BytesIO(source.save_to_buffer()))
     if not isinstance(source, torch.nn.Module) and type(source).__name__ != "ExportedProgram":
         raise ExportError(
             f"a {type(source).__name__} is not a model; pass an nn.Module, a TorchScript module, "

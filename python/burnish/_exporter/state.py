@@ -19,12 +19,12 @@ def _attributes(module: Any) -> dict[str, Any]:
     return {name: value for name, value in found.items() if name not in _BOOKKEEPING}
 
 
-def _same(a: Any, b: Any) -> bool:
+def same(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
         if a is b or a.is_quantized:
             return True
         return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
-    return a is b or not isinstance(a, CONSTANTS) or a == b
+    return a is b or (type(a) is type(b) and (not isinstance(a, CONSTANTS) or a == b))
 
 
 def _copy(value: Any) -> Any:
@@ -71,7 +71,7 @@ class Snapshot:
     def _changed_in(module: Any, copies: dict[str, Any]) -> list[str]:
         def differs(old: Any, new: Any) -> bool:
             before, after = ([item for _, _, item in walk(each)] for each in (old, new))
-            return len(before) != len(after) or not all(map(_same, before, after))
+            return len(before) != len(after) or not all(map(same, before, after))
 
         now = _attributes(module)
         return [name for name in now if name not in copies or differs(copies[name], now[name])]

@@ -12,10 +12,11 @@ from typing import Any
 
 import torch
 
-from .errors import ExportError, UnsupportedExportError, summary, wants_tracebacks
+from .errors import ExportError, UnsupportedExportError, is_users_file, summary, wants_tracebacks
 from .examples import copied
-from .nesting import Nesting, Tree, children_of, flatten, rebuild, tensor_names
+from .nesting import Nesting, Tree, children_of, flatten, is_number, rebuild, tensor_names
 from .quantization import explicit_scales
+from .stand_ins import better_symbolics, standing_in
 from .watch import users_line
 
 _OPSET = 17
@@ -42,7 +43,8 @@ class _Flat(torch.nn.Module):
         named = dict(zip(tensor_names(nesting.arguments), tensors, strict=True))
         args, kwargs = nesting.parameters.unbind(rebuild(nesting.arguments, named.__getitem__))
         result = function(*args, **kwargs)
-        return tuple(flatten(nesting.result, result, "the result", exact=False).values())
+        outputs = flatten(nesting.result, result, "the result", exact=False).values()
+        return tuple(torch.tensor(each) if is_number(each) else each for each in outputs)
 
 
 def _holds_script(module: Any) -> bool:
@@ -68,7 +70,7 @@ def _flat_script(script: Any, nesting: Nesting, inputs: Mapping[str, Any]) -> An
 
     def results(tree: Tree, whole: str) -> list[str]:
         if "tensor" in tree:
-            return [whole]
+            return [f"torch.tensor({whole})" if tree.get("number") else whole]
         return [each for key, x in children_of(tree) for each in results(x, f"{whole}[{key!r}]")]
 
     # The name of each value's class is also its type in TorchScript.
@@ -78,6 +80,7 @@ def _flat_script(script: Any, nesting: Nesting, inputs: Mapping[str, Any]) -> An
     class Flat(torch.jit.ScriptModule):
         def __init__(self) -> None:
             super().__init__()
+            self.training = False
             self.model = script
             self.define(
                 f"def forward(self, {declared}):\n"
@@ -85,7 +88,10 @@ def _flat_script(script: Any, nesting: Nesting, inputs: Mapping[str, Any]) -> An
                 f"    return ({', '.join(results(nesting.result, 'y'))},)\n"
             )
 
-    return Flat().eval()
+        def train(self, mode: bool = True) -> "Flat":
+            return self
+
+    return Flat()
 
 
 @contextlib.contextmanager
@@ -104,33 +110,22 @@ def _silence() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _frozen_lines() -> Iterator[list[str]]:
-    """Collects the lines where the tracer met a tensor that became a Python value."""
-    lines: list[str] = []
+def _frozen_lines() -> Iterator[dict[str, bool]]:
+    """Collects the lines where the tracer met a tensor that became a Python value.
 
-    def note(message: Any, category: type, *_: Any, **__: Any) -> None:
-        if category is torch.jit.TracerWarning and re.match(
-            "Converting|Iterating|Using len", str(message)
-        ):
-            line = users_line()
-            if line and line not in lines:
-                lines.append(line)
+    With each goes whether the line did that itself, rather than one of PyTorch's layers.
+    """
+    lines: dict[str, bool] = {}
+
+    def note(message: Any, category: type, filename: str, *_: Any, **__: Any) -> None:
+        freezes = re.match("Converting|Iterating|Using len", str(message))
+        if category is torch.jit.TracerWarning and freezes and (line := users_line()):
+            lines[line] = lines.get(line, False) or is_users_file(filename)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always")
         warnings.showwarning = note
         yield lines
-
-
-@contextlib.contextmanager
-def _plain_attention() -> Iterator[None]:
-    """The fused kernels of `nn.Transformer` have no ONNX form."""
-    switch = getattr(torch.backends, "mha", None)
-    with contextlib.ExitStack() as stack:
-        if switch:
-            stack.callback(switch.set_fastpath_enabled, switch.get_fastpath_enabled())
-            switch.set_fastpath_enabled(False)
-        yield
 
 
 def _refusal(error: Exception) -> ExportError:
@@ -154,19 +149,27 @@ def export(
     inputs: Mapping[str, Any],
     open_axes: Mapping[str, Mapping[int, str]],
     path: Path,
-) -> list[str]:
+) -> dict[str, bool]:
     """Gives the lines at which tracing froze a size or a value."""
     values = copied(tuple(inputs.values()))
     legacy = (
         {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
     )
     try:
-        with _silence(), _frozen_lines() as lines, _plain_attention(), explicit_scales(module):
+        with (
+            _silence(),
+            _frozen_lines() as lines,
+            explicit_scales(module),
+            better_symbolics(_OPSET),
+            contextlib.ExitStack() as stack,
+        ):
             if isinstance(function, torch.jit.ScriptModule):
                 model = _flat_script(function, nesting, inputs)
             else:
                 model = _Flat(module, function, nesting)
                 values = tuple(map(torch.as_tensor, values))
+                is_open = any(axis > 0 for name in inputs for axis in open_axes[name])
+                stack.enter_context(standing_in(module, is_open=is_open))
                 if _holds_script(module):
                     model = torch.jit.trace(model, values, check_trace=False)
             torch.onnx.export(
@@ -187,3 +190,23 @@ def export(
     except Exception as error:
         raise _refusal(error) from error
     return lines
+
+
+def export_as_script(
+    module: Any,
+    nesting: Nesting,
+    inputs: Mapping[str, Any],
+    open_axes: Mapping[str, Mapping[int, str]],
+    path: Path,
+) -> bool:
+    """Replaces the export at `path`. A script keeps its branches, but many modules are not one."""
+    other = path.parent / "script" / path.name
+    other.parent.mkdir()
+    try:
+        script = torch.jit.script(module)
+        export(script, script, nesting, inputs, open_axes, other)
+    except Exception:
+        return False
+    for file in other.parent.iterdir():
+        file.replace(path.with_name(file.name))
+    return True

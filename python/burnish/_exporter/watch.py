@@ -3,6 +3,8 @@
 The tracer warns of them too, but cannot tell them from the many harmless readings of sizes.
 """
 
+import ast
+import linecache
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -14,6 +16,10 @@ from .errors import is_users_file
 from .nesting import walk
 
 _READS = {"__bool__", "__int__", "__float__", "__index__", "__array__", "item", "tolist", "numpy"}
+# The tracer does not warn of these.
+_COMPARISONS = {"equal", "allclose"}
+# The sizes of their results depend on values.
+_SELECTIONS = ("nonzero", "argwhere", "masked_select", "unique", "nms")
 _TAKE_ONLY_SHAPES = ("new_", "zeros_like", "ones_like", "full_like", "empty_like")
 
 
@@ -24,14 +30,43 @@ def users_line() -> str | None:
         is_users_file(frame.f_code.co_filename)
         and frame.f_globals is not vars(sys.modules["warnings"])
     ):
+        # Further out is only what called Burnish.
+        if frame.f_globals.get("__name__") == f"{__package__}.exported":
+            return "one of PyTorch's layers"
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None
+
+
+def only_checks(line: str) -> bool:
+    """Whether "file:line" is an assertion, or a condition that guards only a `raise`."""
+    file, _, number = line.rpartition(":")
+    try:
+        tree = ast.parse("".join(linecache.getlines(file)))
+    except SyntaxError:
+        return False
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise):
+            check: ast.expr | ast.stmt = node.test
+        elif isinstance(node, ast.Assert) or (
+            isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("_assert", "_check")
+        ):
+            check = node
+        else:
+            continue
+        if node.lineno <= int(number) <= (check.end_lineno or 0):
+            return True
+    return False
 
 
 class ValueReads(torch.overrides.TorchFunctionMode):
     def __init__(self, module: Any) -> None:
         super().__init__()
         self.lines: set[str | None] = set()
+        self.comparisons: list[str] = []
+        # Whether any size depends on the inputs' values.
+        self.selects = False
+        # Whether packed sequences are padded to the longest of them.
+        self.unpacks = False
         # What is known not to depend on the inputs' values.
         self._constants = torch.utils.weak.WeakIdKeyDictionary()
         for each in module.modules():
@@ -51,13 +86,26 @@ class ValueReads(torch.overrides.TorchFunctionMode):
         is_constant = all(each in self._constants for each in _tensors(given))
         if name in _READS and not is_constant:
             self.lines.add(users_line())
+        if name in _COMPARISONS and not is_constant and (line := users_line()):
+            self.comparisons.append(line)
+        self.selects |= not is_constant and _selects(name, args)
+        self.unpacks |= name == "_pad_packed_sequence"
         result = function(*args, **(kwargs or {}))
         for each in _tensors(args[0] if name == "__setitem__" else result):
             if is_constant:
                 self._constants[each] = True
             else:
                 self._constants.pop(each, None)
+        if name == "_pack_padded_sequence":
+            # Recurrent layers read its batch sizes, and the exporter deals with that.
+            self._constants[result[1]] = True
         return result
+
+
+def _selects(name: str, args: Any) -> bool:
+    if name == "__getitem__":
+        return any(each.dtype == torch.bool for each in _tensors(args[1]))
+    return name.startswith(_SELECTIONS) or (name == "where" and len(args) == 1)
 
 
 def _tensors(value: object) -> list[Any]:
