@@ -99,8 +99,10 @@ def test_an_image_without_detections_gives_none():
 def test_weights_that_do_not_fit_or_hold_code_are_refused():
     torch.save({"model": predictor_of(RETINANET).model.state_dict()}, "other.pth")
     Path("code.pkl").write_bytes(pickle.dumps(modeling.build_model))
-    predictor_of(MASK_RCNN)
-    for weights, message in [("other.pth", "does not fit"), ("code.pkl", "--trust-code")]:
+    own = predictor_of(MASK_RCNN).model.state_dict()
+    torch.save(own | {"backbone.bottom_up.res4.2.conv1.weight": torch.ones(1)}, "deeper.pth")
+    refusals = {"other.pth": "is missing", "deeper.pth": "has no place", "code.pkl": "--trust-code"}
+    for weights, message in refusals.items():
         with pytest.raises(burnish.Error, match=message):
             convert("small.yaml", weights=weights)
     Path("small.yaml").write_text("""SEED: !!python/object/apply:eval ["open('sprung', 'w')"]""")

@@ -142,6 +142,12 @@ def test_a_dict_is_one_argument_or_keywords_as_the_module_takes_it():
         model(a, a, b=b)
 
 
+def test_a_module_may_take_an_array():
+    net, x = module(lambda self, x: torch.from_numpy(x).float() / 4), np.arange(3, dtype="u1")
+    model = convert(net, tensor_info="input_0:array.uint8(3)")
+    assert np.array_equal(model(x), net(x))
+
+
 def test_a_scripts_numbers_stay_variable():
     class Repeat(nn.Module):
         def forward(self, x, times: int):

@@ -94,6 +94,12 @@ def load_into(module: Any, weights: Any, path: Path) -> None:
         for name, tensor in tensors.items()
         if name in own and tensor.shape != own[name].shape
     ]
+    # A head too many does no harm, but a block too many means a deeper network.
+    modules = {name for name, _ in module.named_modules()}
+    for name in tensors:
+        for block in re.finditer(r"(\.\d+)(?=\..*weight$)", name):
+            if name[: block.start()] in modules and name[: block.end()] not in modules:
+                faults.append(f"'{name}' has no place")
     if faults:
         more = f", and {len(faults) - 1} more" if len(faults) > 1 else ""
         raise ExportError(f"{path} does not fit the config: {faults[0]}{more}")

@@ -47,12 +47,18 @@ def plain_attention() -> Iterator[None]:
         yield
 
 
+def _from_array(array: Any, convert: Any = torch.from_numpy) -> Any:
+    return array if isinstance(array, torch.Tensor) else convert(array)
+
+
 @contextlib.contextmanager
 def inferring(module: Any, *, restoring: bool = False) -> Iterator[None]:
     """As after `eval()`, with no gradients, and with the observers of quantization switched off."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.random.fork_rng(devices=[]))
+        # Where the module takes a NumPy array, it is given a tensor, which the tracer can follow.
+        stack.enter_context(patched(torch, "from_numpy", _from_array))
         for each in module.modules():
             # Not through eval(), which an ExportedProgram refuses and some models extend.
             if getattr(each, "training", False):
