@@ -34,7 +34,7 @@ bool chooses(const Graph& graph) {
 }
 
 std::string describe_error(const OutputError& worst, const std::string& framework, double budget) {
-  const std::string text = cat("differs from {} in '{}' on {}", framework, worst.name, worst.where);
+  std::string text = cat("differs from {} in '{}' on {}", framework, worst.name, worst.where);
   if (!std::isfinite(worst.error)) return text;
   return cat("{}, by {:.1e} where {:g} is allowed", text, worst.error, budget);
 }
@@ -110,18 +110,18 @@ ModelInfo Export::describe(std::optional<size_t> part) const {
   return relabel(inspect(Source(model_.parts[choose(part)].path, Framework::kOnnx)));
 }
 
-OpenedSource Export::open(const Options& options, std::optional<size_t> which) const {
-  const size_t index = choose(which);
-  const ExportedPart& part = model_.parts[index];
+OpenedSource Export::open(const Options& options, std::optional<size_t> part) const {
+  const size_t index = choose(part);
+  const ExportedPart& own = model_.parts[index];
   const std::string title = path_.empty() ? model_.title : path_;
-  const std::string subject = model_.is_folder ? cat("{}, {}", title, part.name) : title;
+  const std::string subject = model_.is_folder ? cat("{}, {}", title, own.name) : title;
   if (const ModelInfo info = describe(index); !info.unsupported.empty()) {
     unsupported("{}: its export has what Burnish cannot run:\n  {}", subject,
                 join(info.unsupported, "\n  "));
   }
-  OpenedSource source = open_source(Source(part.path, Framework::kOnnx));
+  OpenedSource source = open_source(Source(own.path, Framework::kOnnx));
   source.info = relabel(std::move(source.info));
-  source.metadata[kNestingKey] = part.notes;
+  source.metadata[kNestingKey] = own.notes;
   source.exported = shared_from_this();
   source.part = index;
   if (index == 0) std::ranges::copy(model_.warnings, std::back_inserter(source.notes.warnings));
