@@ -217,6 +217,7 @@ class TypedStep {
  public:
   explicit TypedStep(const KernelJob& job)
       : loop_(loop_of(job.site)),
+        selects_(job.op() == "Where"),
         nest_(Nest::broadcasting(job.workload)),
         team_(job.team(2 * nest_.size())) {
     sizes_[0] = static_cast<int64_t>(size_of(job.output().dtype));
@@ -242,6 +243,17 @@ class TypedStep {
       return sizes_[tensor] * (block.start[tensor] + row * nest_.rows().strides[tensor] +
                                column * nest_.columns().strides[tensor]);
     };
+    // Where one element of the mask decides a whole row, the row is only copied.
+    if (selects_ && nest_.columns().strides[1] == 0) {
+      const size_t chosen = read(buffers.input<Flag>(0)[offset(1, 0)]) ? 1 : 2;
+      const std::byte* from = buffers.input<std::byte>(chosen) + offset(chosen + 1, 0);
+      std::byte* to = buffers.output<std::byte>() + offset(0, 0);
+      if (nest_.columns().strides[chosen + 1] == 0) {
+        return fill_elements(from, sizes_[0], to, block.columns);
+      }
+      std::memcpy(to, from, block.columns * sizes_[0]);
+      return;
+    }
     alignas(uint64_t) std::byte repeats[kMaxInputs][kPiece * sizeof(uint64_t)];
     for (int64_t column = 0; column < block.columns; column += kPiece) {
       const int64_t count = std::min(kPiece, block.columns - column);
@@ -257,6 +269,7 @@ class TypedStep {
   }
 
   Loop loop_;
+  bool selects_;
   Nest nest_;
   Team team_;
   Nest::Offsets sizes_ = {};  // Of an element of each tensor.

@@ -28,6 +28,8 @@ std::span<const Pass> all_passes() {
       {"merge_suppressions", "runs the non-maximum suppression of all classes in parallel",
        merge_suppressions},
       // Last, what the patterns left or added.
+      {"batch_conversions", "converts joined items once instead of one by one", batch_conversions},
+      {"broadcast_masks", "selects with a mask without repeating it first", broadcast_masks},
       {"cancel_transposes", "merges transposes and drops those that cancel", cancel_transposes},
       {"fold_padding", "folds padding into convolutions and pools", fold_padding},
       {"fold_batch_norm", "folds batch norms and scales into the weights before them",

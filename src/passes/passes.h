@@ -21,6 +21,8 @@ int fuse_hard_swish(Graph& graph);
 int fuse_attention(Graph& graph);
 int fuse_bidirectional(Graph& graph);
 int merge_suppressions(Graph& graph);
+int batch_conversions(Graph& graph);
+int broadcast_masks(Graph& graph);
 int cancel_transposes(Graph& graph);
 int fold_padding(Graph& graph);
 int fold_batch_norm(Graph& graph);

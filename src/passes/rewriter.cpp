@@ -9,7 +9,7 @@
 namespace burnish {
 namespace {
 
-// More values than a rule adds, apart from one for each output of its root.
+// More values than a rule adds, apart from one for each input and output of its root.
 constexpr size_t kMaxPatchValues = 256;
 
 }  // namespace
@@ -130,7 +130,8 @@ void Rewriter::refresh(Node& node) {
 
 bool Rewriter::offer(Entry& root, const Rule& rule) {
   // Growing now keeps the types and constants that the rule looks at in place.
-  const size_t needed = graph_.values.size() + root.node.outputs.size() + kMaxPatchValues;
+  const size_t needed =
+      graph_.values.size() + root.node.inputs.size() + root.node.outputs.size() + kMaxPatchValues;
   if (graph_.values.capacity() < needed) graph_.values.reserve(2 * needed);
 
   root_ = &root;

@@ -29,7 +29,8 @@ class GraphMaker {
         &GraphMaker::reshape,   &GraphMaker::affine,    &GraphMaker::affine,
         &GraphMaker::combine,   &GraphMaker::window,    &GraphMaker::dense,
         &GraphMaker::gate,      &GraphMaker::norm,      &GraphMaker::attention,
-        &GraphMaker::control,   &GraphMaker::recurrent, &GraphMaker::detect};
+        &GraphMaker::control,   &GraphMaker::recurrent, &GraphMaker::detect,
+        &GraphMaker::join,      &GraphMaker::select};
     const Dim batch = random_.chance(0.5) ? Dim::symbol("batch") : size();
     ValueId x = graph_.add_input("x", {DType::kFloat32, Dims{batch, size(), size(), size()}});
     floats_ = {x};
@@ -156,6 +157,31 @@ class GraphMaker {
     return add("Add", {add("Tanh", {x}), add("Tanh", {x})});
   }
 
+  ValueId join(ValueId x) {
+    const bool stacks = rank(x) < 4 && random_.chance(0.5);
+    std::vector<ValueId> items;
+    for (const std::string op : {"Less", "Greater", "Equal"}) {
+      ValueId item = add(op, {x, weights({1})});
+      if (random_.chance(0.1)) item = add("Cast", {item}, {{"to", int64_t{6}}});
+      item = add("Cast", {item}, {{"to", int64_t{1}}});
+      items.push_back(stacks ? add("Unsqueeze", {item, ints({0})}) : item);
+    }
+    return add("Concat", items, {{"axis", stacks ? 0 : axis(x)}});
+  }
+
+  ValueId select(ValueId x) {
+    Shape shape(rank(x), 1);
+    Ints repeats(rank(x), 1);
+    shape[0] = mostly(extent(x, 0), 1);
+    shape.back() = mostly(1, 2);
+    repeats.back() = mostly(extent(x, -1) / shape.back(), 2);
+    const ValueId small = weights(shape);
+    const ValueId full = random_.chance(0.5) ? add("Tile", {small, ints(repeats)})
+                                             : add("Expand", {small, add("Shape", {x})});
+    return add("Where",
+               {add("Less", {full, number(0)}), random_.chance(0.9) ? x : small, number(3)});
+  }
+
   ValueId recurrent(ValueId x) {
     if (rank(x) > 3) x = add("ReduceMean", {x, ints({-1})}, {{"keepdims", int64_t{0}}});
     const int64_t gates = random_.pick<int64_t>({3, 4});
@@ -175,13 +201,14 @@ class GraphMaker {
 
   // Adds to `x` what two suppressions select, of which the second may depend on the first.
   ValueId detect(ValueId x) {
-    const auto select = [&](ValueId most) {
+    const auto suppress = [&](ValueId most) {
       const ValueId scores = add("Mul", {weights({1, 2, 6}), add("ReduceMax", {x}, kDropAxes)});
       const ValueId chosen = add("NonMaxSuppression", {weights({1, 6, 4}), scores, most});
       return add("ReduceSum", {chosen}, kDropAxes);
     };
-    const ValueId first = select(ints({size()}));
-    const ValueId total = add("Sub", {first, select(random_.chance(0.2) ? first : ints({size()}))});
+    const ValueId first = suppress(ints({size()}));
+    const ValueId total =
+        add("Sub", {first, suppress(random_.chance(0.2) ? first : ints({size()}))});
     return add("Add", {x, add("Sin", {add("Cast", {total}, {{"to", int64_t{1}}})})});
   }
 

@@ -111,6 +111,10 @@ void add_typed(Cases& cases, Random& random) {
       cases.push_back({random_binary(random, op, type), {.specials = {kNaN}}});
     }
   }
+  for (const char* nodes : {"y = Where(c, a, b)", "y = Where(c, b, a)"}) {
+    cases.push_back(
+        {cat("input c: bool[5,7,1] input a: float32[5,7,300] input b: float32[7,1] {}", nodes)});
+  }
   for (int i = 0; i < 3; ++i) {
     for (const char* op : {"And", "Or", "Xor"}) cases.push_back({random_binary(random, op, kBool)});
     for (const char* op : {"Add", "Sub", "Mul", "Min", "Max"}) {
