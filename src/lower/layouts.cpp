@@ -135,7 +135,7 @@ bool move_transpose(const Move& m) {
   const Ints positions = inverse(transpose_perm(m.node.attributes, rank));
   Order order = m.order().empty() ? all_axes(rank) : m.order();
   for (int64_t& axis : order) axis = positions[axis];
-  m.placer.place(m.node.outputs[0], m.placer.stored(m.node.inputs[0]), order);
+  m.placer.place(m.node.outputs[0], m.placer.stored(m.node.inputs[0]), order, m.node.origins);
   return true;
 }
 

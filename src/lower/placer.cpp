@@ -7,6 +7,7 @@
 #include "ops/axes.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
+#include "ops/lowered.h"
 
 namespace burnish {
 
@@ -22,9 +23,9 @@ Placer::Placer(const Graph& source) : source_(source), places_(source.values.siz
   }
 }
 
-void Placer::place(ValueId value, ValueId stored, Order order) {
+void Placer::place(ValueId value, ValueId stored, Order order, std::vector<Origin> transposes) {
   if (std::ranges::is_sorted(order)) order.clear();
-  places_[value] = {stored, std::move(order), is_output(value)};
+  places_[value] = {stored, std::move(order), is_output(value), std::move(transposes)};
 }
 
 ValueId Placer::fetch(ValueId value, const Order& order, const Node& reader) {
@@ -46,16 +47,24 @@ ValueId Placer::fetch(ValueId value, const Order& order, const Node& reader) {
   if (is_new && added > 0)
     result = derive("Unsqueeze", {result, ints(all_axes(added))}, {}, reader);
   if (is_new && !std::ranges::is_sorted(perm)) {
-    result = derive("Transpose", {result}, {{"perm", perm}}, reader);
+    Node causes = {.origins = reader.origins};
+    causes.merge_origins({.origins = place.transposes});
+    result = derive("Transpose", {result}, {{"perm", perm}}, causes);
   }
   return result;
 }
 
 void Placer::emit(Node node, std::vector<ValueId> inputs, const Order& order) {
+  // A node that follows its input's order passes the Transposes behind that on.
+  std::vector<Origin> pending;
+  for (const ValueId input : node.inputs) {
+    if (input == kNoValue || order.empty() || places_[input].order != order) continue;
+    if (pending.empty() && !is_lowered(node.op)) pending = places_[input].transposes;
+  }
   node.inputs = std::move(inputs);
   for (ValueId& output : node.outputs) {
     if (output == kNoValue) continue;
-    place(output, lowered_.add_value(source_[output].name), order);
+    place(output, lowered_.add_value(source_[output].name), order, pending);
     output = stored(output);
   }
   infer_node(lowered_, node);

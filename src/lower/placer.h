@@ -33,7 +33,8 @@ class Placer {
   bool is_weight(ValueId value) const {
     return lowered_.constant(stored(value)) || widened_.contains(stored(value));
   }
-  void place(ValueId value, ValueId stored, Order order);
+  // `transposes` are the origins of one that is put off. The fetch that carries it out gets them.
+  void place(ValueId value, ValueId stored, Order order, std::vector<Origin> transposes = {});
 
   // A source value in the given order, transposed if that has not been done yet. A value of lower
   // rank first gets leading axes, as in broadcasting. Accepts kNoValue.
@@ -48,6 +49,7 @@ class Placer {
     ValueId stored = kNoValue;
     Order order;
     bool is_output = false;
+    std::vector<Origin> transposes;
   };
 
   // Appends a node or, for constants, gives its result.
