@@ -29,6 +29,7 @@ burnish_layer(passes USES ops)
 burnish_layer(tune USES runtime passes)
 burnish_layer(precision USES tune)
 burnish_layer(optimize USES precision formats)
+burnish_layer(profile USES optimize)
 
 include(cmake/Products.cmake)
 

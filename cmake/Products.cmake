@@ -39,7 +39,8 @@ endfunction()
 
 set(runtime_layers base ir ops kernels lower runtime)
 burnish_shared_library(burnish_runtime runtime ${runtime_layers})
-burnish_shared_library(burnish burnish ${runtime_layers} formats passes tune precision optimize)
+burnish_shared_library(burnish burnish ${runtime_layers}
+                       formats passes tune precision optimize profile)
 
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -47,7 +48,7 @@ add_executable(burnish_cli ${cli_sources})
 # As for the report, the JSON library takes longer to optimize than it will ever run.
 set_source_files_properties(src/cli/tune_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(burnish_cli PRIVATE src)
-target_link_libraries(burnish_cli PRIVATE burnish_layer_optimize)
+target_link_libraries(burnish_cli PRIVATE burnish_layer_profile)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 if(SKBUILD)
   install(TARGETS burnish_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -8,7 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(burnish_python NB_DOMAIN burnish NB_SUPPRESS_WARNINGS
                     bindings/module.cpp bindings/optimize.cpp bindings/runtime.cpp)
-target_link_libraries(burnish_python PRIVATE burnish_layer_optimize)
+target_link_libraries(burnish_python PRIVATE burnish_layer_profile)
 # The module's copy of Burnish must not mix with a libburnish that the process has loaded.
 target_link_options(burnish_python PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -7,6 +7,7 @@
 #include "burnish/model.h"
 #include "burnish/onnx.h"
 #include "burnish/optimize.h"
+#include "burnish/profile.h"
 #include "burnish/shapes.h"
 #include "burnish/tensor.h"
 #include "burnish/version.h"

@@ -12,6 +12,7 @@
 #include "bindings.h"
 #include "optimize/exported/by_parts.h"
 #include "optimize/exported/result_folder.h"
+#include "profile/profiler.h"
 
 namespace burnish::python {
 namespace {
@@ -30,6 +31,12 @@ auto run_job(const Job& job, const Subject& source, Options options, nb::handle 
   };
   const nb::gil_scoped_release released;
   return job(source, options);
+}
+
+template <class Subject>
+Profile profile_of(const Subject& subject, const Options& options, nb::handle progress) {
+  const auto job = [](const Subject& own, const Options& given) { return profile(own, given); };
+  return run_job(job, subject, options, progress);
 }
 
 // Copies of the holder may come and go without the GIL.
@@ -144,6 +151,13 @@ void bind_exports(nb::module_& module) {
                     return run_job(make, from_bytes(path), options, progress);
                   })
       .def("inspect", [](const HeldExport& held) { return held.exported->describe(); })
+      .def("profile",
+           [](const HeldExport& held, const Options& options, nb::handle progress) {
+             const auto job = [](const Export& exported, const Options& own) {
+               return run_profile(exported.open(own), own);
+             };
+             return run_job(job, *held.exported, options, progress);
+           })
       .def("run",
            [](const HeldExport& held, const Options& options, bool tunes, nb::handle progress) {
              const auto job = [tunes](const Export& exported, const Options& own) {
@@ -169,6 +183,12 @@ void bind_results(nb::module_& module) {
       .def("to_html", [](const Report& report) { return to_str(report.to_html()); })
       .def_prop_ro("warnings",
                    [](const Report& report) { return to_strs(report.diagnosis.warnings); });
+  nb::class_<Profile>(module, "Profile")
+      .def("to_json", [](const Profile& profile) { return to_str(profile.to_json()); })
+      .def("to_text", [](const Profile& profile) { return to_str(profile.to_text()); })
+      .def("to_html", [](const Profile& profile) { return to_str(profile.to_html()); })
+      .def("to_trace", [](const Profile& profile) { return to_str(profile.to_trace()); })
+      .def_prop_ro("warnings", [](const Profile& profile) { return to_strs(profile.warnings); });
 }
 
 }  // namespace
@@ -184,6 +204,8 @@ void bind_optimize(nb::module_& module) {
   module.def("convert", [](const Source& source, const Options& options, nb::handle progress) {
     return run_job(convert, source, options, progress);
   });
+  module.def("profile", &profile_of<Source>);
+  module.def("profile", &profile_of<Model>);
   module.def("inspect", &inspect, WithoutGil());
 }
 

@@ -11,14 +11,15 @@ from pathlib import Path
 from burnish._core import Error, UnsupportedError, __version__
 from burnish._load import load
 from burnish._model import Model, TensorInfo
-from burnish._optimize import convert, inspect, optimize
-from burnish._report import ModelInfo, Report
+from burnish._optimize import convert, inspect, optimize, profile
+from burnish._report import ModelInfo, Profile, Report
 from burnish._spec import Spec
 
 __all__ = [
     "Error",
     "Model",
     "ModelInfo",
+    "Profile",
     "Report",
     "Spec",
     "TensorInfo",
@@ -29,6 +30,7 @@ __all__ = [
     "inspect",
     "load",
     "optimize",
+    "profile",
 ]
 
 

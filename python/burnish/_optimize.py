@@ -11,7 +11,7 @@ from burnish._job import set_source_options, to_options, to_spec
 from burnish._load import warn_caller, wrap
 from burnish._model import Model
 from burnish._progress import Progress, ProgressCallback
-from burnish._report import ModelInfo, Report
+from burnish._report import ModelInfo, Profile, Report
 from burnish._source import Source, opened
 from burnish._spec import Spec
 
@@ -137,6 +137,52 @@ def convert(
             result = wrap(model)
     warn_caller([*callback.warnings, *model.warnings])
     return result
+
+
+def profile(
+    source: Source | Model,
+    optimization_level: str = "lossless",
+    device_type: str = "cpu",
+    inputs: Names | None = None,
+    outputs: Names | None = None,
+    test_data: TestData | None = None,
+    calib_data: TestData | None = None,
+    max_error: float | None = None,
+    metric: Callable[[Model], float] | None = None,
+    max_drop: float | None = None,
+    signature: str | None = None,
+    tags: Names | None = None,
+    tensor_info: PathLike | None = None,
+    weights: PathLike | None = None,
+    budget: float | None = None,
+    threads: int | None = None,
+    bank: PathLike | None = None,
+    progress: bool | ProgressCallback = True,
+    *,
+    disable_passes: Names | None = None,
+    calibration: str = "mse",
+    python: PathLike | None = None,
+    trust_code: bool = False,
+) -> Profile:
+    """Times each kernel, traces it to the model's code, and says which lines to change.
+
+    It takes the arguments of `convert`, and profiles the model that that gives, on the largest of
+    the test samples or stated shapes. An offline model or a `Model` is profiled as it is. A PyTorch
+    module is also watched as it runs eagerly, so that the advice is about the code as written.
+    """
+    arguments = dict(locals())
+    spec = to_spec(arguments)
+    with Progress(progress) as callback:
+        if isinstance(source, Model):
+            result = _core.profile(source._native, to_options(arguments, spec), callback)
+        elif _torch_job.takes(arguments):
+            result = _torch_job.profile(arguments, spec, callback)
+        else:
+            options = to_options(arguments, spec)
+            with opened(source) as native:
+                result = _core.profile(native, options, callback)
+    warn_caller(result.warnings)
+    return Profile(result)
 
 
 def inspect(

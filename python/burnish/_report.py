@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from burnish import _core
 
-_Native = TypeVar("_Native", _core.Report, _core.ModelInfo)
+_Native = TypeVar("_Native", _core.Report, _core.Profile, _core.ModelInfo)
 
 
 class _Document(Generic[_Native]):
@@ -30,6 +30,18 @@ class Report(_Document[_core.Report]):
     def to_html(self) -> str:
         """A page that needs no other file."""
         return self._native.to_html()
+
+
+class Profile(_Document[_core.Profile]):
+    """Where a model's time goes, and which lines of its code to change. Print it."""
+
+    def to_html(self) -> str:
+        """A page that needs no other file, with a timeline, a roofline and annotated source."""
+        return self._native.to_html()
+
+    def to_trace(self) -> str:
+        """One run in Chrome's Trace Event format, which Perfetto opens."""
+        return self._native.to_trace()
 
 
 class ModelInfo(_Document[_core.ModelInfo]):

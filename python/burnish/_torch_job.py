@@ -54,10 +54,10 @@ def _calibration(session: Session, samples: Iterator[Any]) -> Iterator[Any]:
             yield exported.sample(exported.part.read(sample))
 
 
-def run(
-    arguments: Mapping[str, Any], spec: Spec, progress: Progress, *, tunes: bool
-) -> tuple[Model, _core.Model, _core.Report | None]:
-    """Gives the result, one of its offline models, and the report if it `tunes`."""
+@contextlib.contextmanager
+def _job(
+    arguments: Mapping[str, Any], spec: Spec, progress: Progress
+) -> Iterator[tuple[Session, _core.Export, _core.Options]]:
     objects = {name for name in ("test_data", "calib_data") if not _is_path(arguments[name])}
     options = to_options({**arguments, **dict.fromkeys(objects)}, spec)
     samples = list(_iterate(arguments["test_data"], "test_data"))
@@ -72,6 +72,14 @@ def run(
         if arguments["metric"] is not None:
             notes = session.parts[0].notes()
             set_metric(options, arguments["metric"], lambda model: _torch_model.wrap(model, notes))
+        yield session, export, options
+
+
+def run(
+    arguments: Mapping[str, Any], spec: Spec, progress: Progress, *, tunes: bool
+) -> tuple[Model, _core.Model, _core.Report | None]:
+    """Gives the result, one of its offline models, and the report if it `tunes`."""
+    with _job(arguments, spec, progress) as (session, export, options):
         natives, report = export.run(options, tunes, progress)
 
     route = session.route
@@ -80,6 +88,11 @@ def run(
     if route.whole is None:
         return models["model"], natives[0], report
     return _parts.assemble(route.kind, route.whole, models), natives[0], report
+
+
+def profile(arguments: Mapping[str, Any], spec: Spec, progress: Progress) -> _core.Profile:
+    with _job(arguments, spec, progress) as (_, export, options):
+        return export.profile(options, progress)
 
 
 def inspect(source: object, options: _core.Options) -> _core.ModelInfo:

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/cpu.h"
 #include "base/math.h"
@@ -69,8 +70,11 @@ void leave_core(int core) {
 }
 
 std::atomic<ThreadPool*> shared_pool;
+thread_local int widest_team = 1;
 
 }  // namespace
+
+int take_widest_team() { return std::exchange(widest_team, 1); }
 
 FlushDenormals::FlushDenormals() : saved_(float_mode()) { set_float_mode(kFlushingMode); }
 FlushDenormals::~FlushDenormals() { set_float_mode(saved_); }
@@ -211,6 +215,7 @@ void ThreadPool::run(int64_t count, int threads, Task task, const void* context)
   for (int i = 0; i < size_ && helpers + 1 < threads; ++i) {
     if (workers_[i].offer(job, helpers + 1)) team[helpers++] = &workers_[i];
   }
+  widest_team = std::max(widest_team, helpers + 1);
   job.work(0);
   for (int i = 0; i < helpers; ++i) team[i]->dismiss();
 }

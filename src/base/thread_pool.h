@@ -49,6 +49,9 @@ void parallel_for(int64_t count, int threads, const Body& body) {
   ThreadPool::shared().run(count, threads, task, &body);
 }
 
+// The most threads that any job of this thread has been offered to since the last call.
+int take_widest_team();
+
 // Treats denormal floats as zero on this thread while it lives: they cost a hundred cycles each.
 class FlushDenormals {
  public:

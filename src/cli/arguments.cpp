@@ -12,8 +12,7 @@ namespace burnish::cli {
 namespace {
 
 // Commands and flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"profile", "serve",    "task",
-                                         "model",   "--metric", "--max-drop"};
+constexpr std::string_view kUnbuilt[] = {"serve", "task", "model", "--metric", "--max-drop"};
 
 void refuse_unbuilt(int argc, const char* const* argv) {
   for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
@@ -224,6 +223,16 @@ void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
   add_model_flags(command, arguments.options, words);
 }
 
+void add_profile_flags(CLI::App& command, Arguments& arguments, Words& words) {
+  ProfileFiles& files = arguments.profile;
+  command.add_option("--json", files.json, "Write the whole profile as JSON")->type_name("FILE");
+  command.add_option("--html", files.html, "Write it as one page, with charts and source")
+      ->type_name("FILE");
+  command.add_option("--trace", files.trace, "Write one run as a trace for Perfetto")
+      ->type_name("FILE");
+  add_job_flags(command, arguments, words);
+}
+
 void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   const auto add = [&](Command which, const char* name, const char* help) -> CLI::App& {
     return add_command(app, which, name, help, arguments, words);
@@ -258,6 +267,9 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
       ->excludes(inspect.add_flag("--json", arguments.json, "Print JSON"));
   add_shape_flags(inspect, words);
 
+  add_profile_flags(
+      add(Command::kProfile, "profile", "Show where the time goes, and what to change"), arguments,
+      words);
   add_bank_commands(app, arguments);
 }
 
@@ -283,7 +295,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   refuse_spaced_inputs(app, words, arguments);
   if (app.get_subcommands().empty()) {
     throw UsageError(
-        "no command is given; use optimize, tune, convert, export, run, inspect or bank");
+        "no command is given; use optimize, tune, convert, export, run, inspect, profile or bank");
   }
   interpret(words, arguments);
   return arguments;

@@ -11,13 +11,28 @@
 
 namespace burnish::cli {
 
-enum class Command : uint8_t { kOptimize, kTune, kConvert, kExport, kRun, kInspect, kBank };
+enum class Command : uint8_t {
+  kOptimize,
+  kTune,
+  kConvert,
+  kExport,
+  kRun,
+  kInspect,
+  kProfile,
+  kBank
+};
 enum class OutputFormat : uint8_t { kNpy, kBin, kTxt };
 enum class ReportFormat : uint8_t { kJson, kHtml };
 
 struct ReportFile {
   std::string path;
   ReportFormat format;
+};
+
+struct ProfileFiles {
+  std::optional<std::string> json;
+  std::optional<std::string> html;
+  std::optional<std::string> trace;
 };
 
 enum class BankAction : uint8_t { kList, kMerge, kPrune };
@@ -58,10 +73,14 @@ struct Arguments {
   bool json = false;
   bool graph = false;
 
+  ProfileFiles profile;
   BankArguments bank;
 
   Source source() const { return {model, framework}; }
 };
+
+// With the data read, and notices shown.
+Options options_of(const Arguments& arguments);
 
 // The command line makes no sense, whatever the files hold.
 class UsageError : public std::runtime_error {

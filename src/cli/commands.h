@@ -11,6 +11,7 @@ void tune_command(const Arguments& arguments);
 void convert_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
+void profile_command(const Arguments& arguments);
 void bank_command(const Arguments& arguments);
 
 }  // namespace burnish::cli

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/terminal.h"
+#include "optimize/samples.h"
 
 namespace burnish::cli {
 namespace {
@@ -36,6 +37,23 @@ void Destinations::claim(const std::string& path, std::string_view role) {
   const DeferInterrupt defer;
   const AtomicFile trial(path);
   protect({path}, role);
+}
+
+Destinations protecting_inputs(const Arguments& arguments,
+                               const std::vector<std::string>& model_files) {
+  Destinations destinations;
+  destinations.protect({arguments.model}, "the source model");
+  if (!arguments.options.weights.empty())
+    destinations.protect({arguments.options.weights}, "the weights");
+  destinations.protect(model_files, "the source model's external data");
+  if (arguments.test_data) {
+    destinations.protect(sample_files(*arguments.test_data), "the test data");
+  }
+  if (arguments.calib_data) {
+    destinations.protect(sample_files(*arguments.calib_data), "the calibration data");
+  }
+  if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
+  return destinations;
 }
 
 void write_file(const std::string& path, std::string_view bytes) {

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/arguments.h"
+
 namespace burnish::cli {
 
 class Destinations {
@@ -22,6 +24,10 @@ class Destinations {
 
   std::vector<Taken> taken_;
 };
+
+// With every file protected that a job reads.
+Destinations protecting_inputs(const Arguments& arguments,
+                               const std::vector<std::string>& model_files);
 
 void write_file(const std::string& path, std::string_view bytes);
 

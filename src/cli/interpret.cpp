@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/terminal.h"
 #include "formats/shapes/scanner.h"
 #include "lower/schedule.h"
 #include "optimize/options.h"
@@ -77,6 +78,14 @@ void interpret_tensor_info(const std::string& value, Arguments& arguments) {
 }
 
 }  // namespace
+
+Options options_of(const Arguments& arguments) {
+  Options options = arguments.options;
+  if (arguments.test_data) options.test_data = read_samples(*arguments.test_data);
+  if (arguments.calib_data) options.calib_data = stream_samples(*arguments.calib_data);
+  options.notice = show_notice;
+  return options;
+}
 
 void interpret(const Words& words, Arguments& arguments) {
   if (arguments.command == Command::kBank) {

@@ -25,6 +25,8 @@ void dispatch(const Arguments& arguments) {
       return run_command(arguments);
     case Command::kInspect:
       return inspect_command(arguments);
+    case Command::kProfile:
+      return profile_command(arguments);
     case Command::kBank:
       return bank_command(arguments);
   }

@@ -15,7 +15,6 @@
 #include "optimize/exported/result_folder.h"
 #include "optimize/needs.h"
 #include "optimize/pipeline.h"
-#include "optimize/samples.h"
 #include "optimize/words.h"
 #include "runtime/model_access.h"
 
@@ -28,14 +27,6 @@ std::string name_of(const Arguments& arguments) {
   // A folder may be given as "model/" or as ".".
   const auto path = std::filesystem::absolute(arguments.model).lexically_normal();
   return (path.has_filename() ? path : path.parent_path()).stem();
-}
-
-Options options_of(const Arguments& arguments) {
-  Options options = arguments.options;
-  if (arguments.test_data) options.test_data = read_samples(*arguments.test_data);
-  if (arguments.calib_data) options.calib_data = stream_samples(*arguments.calib_data);
-  options.notice = show_notice;
-  return options;
 }
 
 std::string wrote(const std::string& path) { return cat("Wrote {}\n", visible(path)); }
@@ -157,17 +148,7 @@ class Job {
   }
 
   void check_destinations() const {
-    Destinations destinations;
-    destinations.protect({arguments_.model}, "the source model");
-    if (!options_.weights.empty()) destinations.protect({options_.weights}, "the weights");
-    destinations.protect(source_.info.files, "the source model's external data");
-    if (arguments_.test_data) {
-      destinations.protect(sample_files(*arguments_.test_data), "the test data");
-    }
-    if (arguments_.calib_data) {
-      destinations.protect(sample_files(*arguments_.calib_data), "the calibration data");
-    }
-    if (arguments_.shape_file) destinations.protect({*arguments_.shape_file}, "the file of shapes");
+    Destinations destinations = protecting_inputs(arguments_, source_.info.files);
     if (parts_) {
       check_result_folder(output_);
     } else {

@@ -225,6 +225,15 @@ double block_flops(const Inference& in) {
   return flops;
 }
 
+double pool_flops(const Inference& in) {
+  const Ints& window = in.attributes().get<Ints>("kernel_shape");
+  double flops = elements(in.outputs[0]);
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    flops *= static_cast<double>(std::min(window[axis], (*in[0].shape)[axis + 1].value()));
+  }
+  return flops;
+}
+
 double attention_flops(const Inference& in) {
   const Shape keys = in[1].static_shape().value();
   const Ints& perm = in.attributes().get<Ints>("k_perm");
@@ -242,8 +251,8 @@ constexpr Op kOps[] = {
     lowered<kNarrowed<kSum>>("cpu.Requantize", {1, kNarrowInputs}, nullptr),
     lowered<kGatedQuantize>("cpu.GatedQuantize", {3, 4}, nullptr),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
-    lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, nullptr),
-    lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, nullptr),
+    lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, pool_flops),
+    lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, pool_flops),
     lowered<kChannelsLast>("cpu.GroupNormalization", {3, 3}, nullptr),
     lowered<kChannelsLast>("cpu.InstanceNormalization", {3, 3}, nullptr),
     lowered<kChannelsLast>("cpu.LRN", {1, 1}, nullptr),

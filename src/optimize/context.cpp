@@ -37,14 +37,18 @@ std::vector<StepRecord> steady_trace(Session& session, const Tensors& sample) {
 
 }  // namespace
 
+Hardware describe_hardware(int threads) {
+  return {.cpu = this_cpu().brand,
+          .isa = std::string(to_string(active_isa())),
+          .machine = machine_key(),
+          .cores = usable_cores(),
+          .threads = threads};
+}
+
 void describe_job(Report& report, const Options& options, const Program& result) {
   report.version = BURNISH_VERSION;
   report.compiler = kCompiler;
-  report.hardware = {.cpu = this_cpu().brand,
-                     .isa = std::string(to_string(active_isa())),
-                     .machine = machine_key(),
-                     .cores = usable_cores(),
-                     .threads = result.threads()};
+  report.hardware = describe_hardware(result.threads());
   report.config = {.level = std::string(to_string(options.level)),
                    .device = std::string(to_string(options.device)),
                    .inputs = options.inputs,

@@ -10,6 +10,8 @@
 
 namespace burnish {
 
+Hardware describe_hardware(int threads);
+
 // Fills in the software, the hardware, the options and the size of the result.
 void describe_job(Report& report, const Options& options, const Program& result);
 

@@ -9,46 +9,7 @@
 namespace burnish {
 namespace {
 
-constexpr std::string_view kBold = "1";
-// In the order of Tone.
-constexpr std::string_view kToneCodes[] = {"", "32", "2", "33"};
 constexpr size_t kLineWidth = 100;
-
-std::string paint(const std::string& text, std::string_view code, bool color) {
-  return color && !code.empty() ? cat("\x1b[{}m{}\x1b[0m", code, text) : text;
-}
-
-std::string paint(const std::string& text, Tone tone, bool color) {
-  return paint(text, kToneCodes[static_cast<size_t>(tone)], color);
-}
-
-size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-std::string lay_out(Table table, bool color) {
-  if (table.rows.empty()) return "";
-  if (!table.header.empty()) table.rows.insert(table.rows.begin(), {table.header});
-  std::vector<size_t> widths(table.alignment.size());
-  for (Table::Row& row : table.rows) {
-    for (size_t i = 0; i < widths.size(); ++i) {
-      row.cells[i] = visible(row.cells[i]);
-      widths[i] = std::max(widths[i], width_of(row.cells[i]));
-    }
-  }
-
-  std::string text = "\n";
-  for (const Table::Row& row : table.rows) {
-    std::string line;
-    for (size_t i = 0; i < widths.size(); ++i) {
-      const std::string padding(widths[i] - width_of(row.cells[i]), ' ');
-      line += "  " + (table.alignment[i] == 'r' ? padding + row.cells[i] : row.cells[i] + padding);
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    text += paint(line, row.tone, color) + "\n";
-  }
-  return text;
-}
 
 // The steps that found nothing to change, which deserve no row each.
 std::string idle_steps(const Report& report, bool color) {
@@ -88,7 +49,7 @@ Table count_table(const ModelInfo& info) {
 }  // namespace
 
 std::string Report::to_text(bool color) const {
-  std::string text = paint(visible(headline(*this)), kBold, color) + "\n";
+  std::string text = paint(visible(headline(*this)), Tone::kBold, color) + "\n";
   text += paint(visible(byline(*this)), Tone::kQuiet, color) + "\n";
   text += lay_out(step_table(*this, true), color) + idle_steps(*this, color);
   if (shapes.size() > 1) text += lay_out(shape_table(*this), color);

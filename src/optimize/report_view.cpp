@@ -51,8 +51,6 @@ std::string framework_line(const std::string& framework, const PartReport& part)
              error_text(worst_of(part.errors).error));
 }
 
-std::string percent(double share) { return cat("{:.1f}%", 100 * share); }
-
 // Empty if all is in float32.
 std::string precision_line(const PrecisionReport& precision) {
   std::vector<std::string> parts;

@@ -2,27 +2,12 @@
 // way. Names in it are still raw: each layout escapes them.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
 
 #include "burnish/report.h"
+#include "optimize/table.h"
 
 namespace burnish {
-
-enum class Tone : uint8_t { kPlain, kGood, kQuiet, kBad };
-
-struct Table {
-  struct Row {
-    std::vector<std::string> cells;
-    Tone tone = Tone::kPlain;
-  };
-
-  std::vector<std::string> header;  // May be empty.
-  // A letter for each column: 'l' for words, 'r' for numbers.
-  std::string alignment;
-  std::vector<Row> rows;
-};
 
 // The model's file name, without its folder.
 std::string title_of(const ModelInfo& info);

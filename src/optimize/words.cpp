@@ -57,6 +57,8 @@ std::string milliseconds(double ms) {
   return cat("{:.{}f} ms", ms, 2 + leading_zeros);
 }
 
+std::string percent(double share) { return cat("{:.1f}%", 100 * share); }
+
 std::string byte_count(int64_t bytes) {
   const auto size = static_cast<double>(bytes);
   if (size >= 1e9) return cat("{:.2f} GB", size / 1e9);

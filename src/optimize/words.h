@@ -14,6 +14,8 @@ std::string lowercase(std::string_view text);
 std::string count_of(int64_t count, std::string_view noun);
 // "9.35 ms", with at least three significant digits.
 std::string milliseconds(double ms);
+// "12.5%", of a share from 0 to 1.
+std::string percent(double share);
 // "90.4 MB".
 std::string byte_count(int64_t bytes);
 

@@ -10,6 +10,7 @@ namespace burnish {
 size_t ArenaLayout::allocate(size_t bytes) {
   if (bytes == 0) return 0;
   bytes = round_up(bytes, kAlignment);
+  in_use_ += bytes;
   // A hole at the very end can grow to any size.
   const auto hole = std::ranges::find_if(holes_, [&](const auto& range) {
     return range.second - range.first >= bytes || range.second == size_;
@@ -27,6 +28,7 @@ size_t ArenaLayout::allocate(size_t bytes) {
 void ArenaLayout::release(size_t offset, size_t bytes) {
   if (bytes == 0) return;
   size_t end = offset + round_up(bytes, kAlignment);
+  in_use_ -= end - offset;
   if (const auto after = holes_.extract(end)) end = after.mapped();
   const auto next = holes_.lower_bound(offset);
   if (next != holes_.begin() && std::prev(next)->second == offset) offset = std::prev(next)->first;

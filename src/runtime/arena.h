@@ -14,10 +14,12 @@ class ArenaLayout {
   void release(size_t offset, size_t bytes);
   // The high-water mark.
   size_t size() const { return size_; }
+  size_t in_use() const { return in_use_; }
 
  private:
   std::map<size_t, size_t> holes_;  // From begin to end. No two touch.
   size_t size_ = 0;
+  size_t in_use_ = 0;
 };
 
 }  // namespace burnish

@@ -291,6 +291,7 @@ class Planner {
       }
       PlannedStep& step = plan_.steps[i];
       step.scratch_offset = arena.allocate(step.step.scratch_bytes);
+      step.live_bytes = arena.in_use();
       arena.release(step.scratch_offset, step.step.scratch_bytes);
       for (const auto* indices : {&uses_[i].inputs, &uses_[i].outputs}) {
         for (const int index : *indices) {

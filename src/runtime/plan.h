@@ -28,6 +28,7 @@ struct PlannedStep {
   std::vector<Location> inputs;
   std::vector<Location> outputs;
   size_t scratch_offset = 0;
+  size_t live_bytes = 0;  // Of the arena, while the step runs.
 };
 
 struct Plan {

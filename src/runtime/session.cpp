@@ -77,6 +77,14 @@ std::vector<StepRecord> Session::trace(std::span<const Tensor> inputs) {
   return records;
 }
 
+size_t Session::working_bytes() const {
+  size_t bytes = arena_bytes_;
+  for (const Frame& frame : frames_) {
+    for (const Tensor& slot : frame.slots) bytes += slot.byte_size();
+  }
+  return bytes;
+}
+
 std::span<const Tensor> Session::call(Frame& frame, std::span<const Tensor> inputs,
                                       const Interceptor& interceptor) {
   const auto outputs = std::span(frame.slots).first(frame.routine.graph.outputs.size());

@@ -43,6 +43,9 @@ class Session {
   // Runs, and times each step.
   std::vector<StepRecord> trace(std::span<const Tensor> inputs);
 
+  // The arena, and the tensors that the last run left: the outputs and what passed between regions.
+  size_t working_bytes() const;
+
  private:
   // The last plan of a region, which spares most runs the shared cache's lock.
   struct Recent {

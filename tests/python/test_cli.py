@@ -429,7 +429,6 @@ def test_what_is_not_built_says_so(flag):
 @pytest.mark.parametrize(
     "line",
     [
-        "profile net.onnx",
         "serve --help",
         "task list",
         "model list",

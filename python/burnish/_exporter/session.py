@@ -3,6 +3,7 @@
 A message is a list of byte strings: JSON, and then the `.npy` tensors that it refers to by index.
 """
 
+import contextlib
 import io
 import json
 import math
@@ -12,7 +13,7 @@ import tempfile
 import time
 import traceback
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -131,15 +132,22 @@ class Session:
         return {"outputs": errors, "blame": part.blame()}
 
     def _time(self, request: Json) -> Json:
-        part, torch = self.parts[request["part"]], sys.modules["torch"]
-        threads = torch.get_num_threads()
-        torch.set_num_threads(request["threads"])
-        try:
+        part = self.parts[request["part"]]
+        with _on_threads(request["threads"]):
             times = [part.seconds_per_run(part.part.calls[each]) for each in request["samples"]]
-        finally:
-            torch.set_num_threads(threads)
-        _wait_for_idle_threads()
         return {"seconds": sum(times) / len(times)}
+
+    def _observe(self, request: Json) -> Json:
+        assert self.route is not None
+        if self.route.kind in ("torchscript", "exported_program"):
+            return {}
+        from .observe import observe
+
+        part = self.parts[request["part"]]
+        call = part.part.calls[request["sample"]]
+        with _on_threads(request["threads"]):
+            seen = observe(part.part, call)
+            return seen | {"seconds": min(part.seconds_per_run(call) for _ in range(3))}
 
     def _write_rest(self, request: Json) -> Json:
         assert self.route is not None
@@ -158,6 +166,18 @@ def _to_npy(array: Array) -> bytes:
     stream = io.BytesIO()
     np.save(stream, array)
     return stream.getvalue()
+
+
+@contextlib.contextmanager
+def _on_threads(count: int) -> Iterator[None]:
+    torch = sys.modules["torch"]
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+    _wait_for_idle_threads()
 
 
 def _wait_for_idle_threads() -> None:

@@ -83,7 +83,7 @@ class ValueReads(torch.overrides.TorchFunctionMode):
     ) -> Any:
         name = getattr(function, "__name__", "")
         given = (args[1:] if name.startswith(_TAKE_ONLY_SHAPES) else args, kwargs)
-        is_constant = all(each in self._constants for each in _tensors(given))
+        is_constant = all(each in self._constants for each in tensors_in(given))
         if name in _READS and not is_constant:
             self.lines.add(users_line())
         if name in _COMPARISONS and not is_constant and (line := users_line()):
@@ -91,7 +91,7 @@ class ValueReads(torch.overrides.TorchFunctionMode):
         self.selects |= not is_constant and _selects(name, args)
         self.unpacks |= name == "_pad_packed_sequence"
         result = function(*args, **(kwargs or {}))
-        for each in _tensors(args[0] if name == "__setitem__" else result):
+        for each in tensors_in(args[0] if name == "__setitem__" else result):
             if is_constant:
                 self._constants[each] = True
             else:
@@ -104,9 +104,9 @@ class ValueReads(torch.overrides.TorchFunctionMode):
 
 def _selects(name: str, args: Any) -> bool:
     if name == "__getitem__":
-        return any(each.dtype == torch.bool for each in _tensors(args[1]))
+        return any(each.dtype == torch.bool for each in tensors_in(args[1]))
     return name.startswith(_SELECTIONS) or (name == "where" and len(args) == 1)
 
 
-def _tensors(value: object) -> list[Any]:
+def tensors_in(value: object) -> list[Any]:
     return [item for _, _, item in walk(value) if isinstance(item, torch.Tensor)]

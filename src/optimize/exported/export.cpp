@@ -39,6 +39,17 @@ std::string describe_error(const OutputError& worst, const std::string& framewor
   return cat("{}, by {:.1e} where {:g} is allowed", text, worst.error, budget);
 }
 
+// The exporter's wrapper is a module without a name, which leaves "//stem/Conv".
+void tidy_names(Graph& graph) {
+  for_each_graph(graph, [](Graph& part) {
+    for (Node& node : part.nodes) {
+      for (Origin& origin : node.origins) {
+        if (origin.node.starts_with("//")) origin.node.erase(0, 1);
+      }
+    }
+  });
+}
+
 // Without test data, the first calibration sample is the example.
 Options with_example(Options options) {
   if (!options.test_data.empty() || !options.calib_data) return options;
@@ -120,6 +131,7 @@ OpenedSource Export::open(const Options& options, std::optional<size_t> part) co
                 join(info.unsupported, "\n  "));
   }
   OpenedSource source = open_source(Source(own.path, Framework::kOnnx));
+  tidy_names(source.recipe.graph);
   source.info = relabel(std::move(source.info));
   source.metadata[kNestingKey] = own.notes;
   source.exported = shared_from_this();

@@ -37,6 +37,11 @@ class Export : public std::enable_shared_from_this<Export> {
   // Adds how `result` compares with the framework, in its answers and its speed.
   void compare(size_t part, Build& result, Progress& progress, Report& report) const;
 
+  // `sample` counts among the test data of options_for().
+  std::optional<Observation> observe(size_t part, size_t sample, int threads) const {
+    return request_observation(exporter_, part, model_.parts[part].tuned.at(sample), threads);
+  }
+
   void write_rest(const std::string& folder) const { request_rest(exporter_, folder); }
 
  private:

@@ -126,6 +126,26 @@ double request_time(const Exporter& exporter, size_t part, const std::vector<siz
       {{"do", "time"}, {"part", part}, {"samples", samples}, {"threads", threads}})["seconds"];
 }
 
+std::optional<Observation> request_observation(const Exporter& exporter, size_t part, size_t sample,
+                                               int threads) {
+  const Json reply = Exchange(exporter).ask(
+      {{"do", "observe"}, {"part", part}, {"sample", sample}, {"threads", threads}});
+  if (reply.empty()) return std::nullopt;
+  Observation run = {.seconds = reply["seconds"], .sources = reply["sources"]};
+  for (const Json& value : reply["values"]) {
+    run.values.push_back({value["dtype"], value["shape"], value["is_kept"]});
+  }
+  for (const Json& each : reply["operations"]) {
+    run.operations.push_back({{each["name"], each["name"], each["module"], each["stack"]},
+                              each["role"],
+                              each["order"],
+                              each["inputs"],
+                              each["outputs"],
+                              each["seconds"]});
+  }
+  return run;
+}
+
 void request_rest(const Exporter& exporter, const std::string& folder) {
   Exchange(exporter).ask({{"do", "write_rest"}, {"folder", bytes_of(folder)}});
 }

@@ -1,6 +1,8 @@
 // What a job asks of the exporter, as plain functions. python/burnish/_exporter/session.py answers.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -56,6 +58,33 @@ Verdict request_verdict(const Exporter& exporter, size_t part, std::span<const R
 // The framework's mean seconds for a run of the given samples.
 double request_time(const Exporter& exporter, size_t part, const std::vector<size_t>& samples,
                     int threads);
+
+// One eager run, as the code was written. python/burnish/_exporter/observe.py says what it holds.
+struct Observation {
+  struct Value {
+    std::string dtype;
+    Shape shape;
+    bool is_kept = false;
+  };
+  struct Operation {
+    Origin origin;
+    std::string role;
+    std::string order;
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+    double seconds = 0;
+  };
+
+  std::vector<Value> values;
+  std::vector<Operation> operations;
+  double seconds = 0;  // Of a run that nothing watches.
+  // The text of each file on a stack. A notebook's are not on disk.
+  std::map<std::string, std::string> sources;
+};
+
+// Nothing if the model is not Python code.
+std::optional<Observation> request_observation(const Exporter& exporter, size_t part, size_t sample,
+                                               int threads);
 
 // Fills a result's folder with all but the offline models.
 void request_rest(const Exporter& exporter, const std::string& folder);

@@ -1,0 +1,56 @@
+// The rules of advice, each in the file of its name under rules/. advice.cpp lists them.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "burnish/profile.h"
+#include "profile/listing.h"
+#include "profile/measurement.h"
+
+namespace burnish {
+
+struct Finding {
+  // The first is the place to change.
+  std::vector<NodeOrigin> nodes;
+  double cost_ms = 0;
+  // Whole sentences: the cause, and then the change.
+  std::string message;
+  std::string before;
+  std::string after;
+  // Set if the line to change is further out than the first node's own.
+  SourceLine line;
+
+  SourceLine where() const { return line.file.empty() ? nodes[0].line() : line; }
+  void add(std::span<const NodeOrigin> more) {
+    nodes.insert(nodes.end(), more.begin(), more.end());
+  }
+};
+
+using Findings = std::vector<Finding>;
+
+// On how the model was written.
+Findings repeated_transpose(const Listing& listing);
+Findings unused_value(const Listing& listing);
+Findings many_small_copies(const Listing& listing);
+Findings expanded_select(const Listing& listing);
+
+// On how it ran.
+struct Evidence {
+  const Profile& profile;
+  std::span<const KernelSite> sites;  // For each kernel.
+  // Races the model against itself with --layout plain. Empty if it has that already.
+  std::function<Timing()> race_plain_layout;
+
+  double share(double ms) const { return total_ms > 0 ? ms / total_ms : 0; }
+
+  double total_ms = profile.kernel_ms();
+};
+
+Findings layout_conversion(const Evidence& evidence);
+Findings cpu_fallback(const Evidence& evidence);
+Findings slow_operator(const Evidence& evidence);
+
+}  // namespace burnish
