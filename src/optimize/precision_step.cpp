@@ -76,7 +76,7 @@ Examiner make_examiner(Guard& guard, const Options& options) {
     return error_of(checked) <= kUsableError * checked.accuracy.budget &&
            describe_breach(checked.accuracy).empty();
   };
-  return {error, accepts, guard.test_set().samples.size()};
+  return {error, accepts, guard.test_set().samples.size(), !logits.empty()};
 }
 
 // Where lowering turns float16 weights into float32.

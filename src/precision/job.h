@@ -21,6 +21,9 @@ struct Examiner {
   // Whether the user would take it.
   std::function<bool(const Graph&)> accepts;
   size_t samples = 1;  // That each call runs.
+  // Whether less error is worth a little speed even within the budget: any error in logits changes
+  // some top answers.
+  bool spares_fragile = false;
 };
 
 // What calibration runs on. Generated data gives no ranges, and test data only those that

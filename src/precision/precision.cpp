@@ -52,6 +52,15 @@ Graph with_plain_layers(Graph graph, const PrecisionJob& job) {
   return graph;
 }
 
+// `base`, with those of the `movers` that are `lowered` as in `lower`.
+Assignment mixed(Assignment base, const Assignment& lower, std::span<const size_t> movers,
+                 const std::vector<bool>& lowered) {
+  for (size_t i = 0; i < movers.size(); ++i) {
+    if (lowered[i]) base[movers[i]] = lower[movers[i]];
+  }
+  return base;
+}
+
 class Ladder {
  public:
   Ladder(const Graph& graph, const PrecisionJob& job)
@@ -71,6 +80,7 @@ class Ladder {
     if (quantized_) add_rung(Precision::kInt8);
 
     job_.begin(PrecisionPhase::kGuarding);
+    if (job_.examiner.spares_fragile) spare_fragile();
     Assignment assignment = rungs_.back();
     if (!accepts(assignment)) {
       assignment = rungs_[0];
@@ -124,6 +134,37 @@ class Ladder {
     return entry->second;
   }
 
+  double error_of(const Assignment& assignment) {
+    const auto [entry, is_new] = errors_.try_emplace(assignment);
+    if (is_new) entry->second = job_.examiner.error(variants_.write(assignment));
+    return entry->second;
+  }
+
+  // They keep to float32 products: what is fragile in int8 is mostly so in bfloat16 too.
+  void spare_fragile() {
+    const Assignment& safe = rungs_[1];
+    const Assignment top = rungs_.back();
+    std::vector<size_t> movers;
+    double work = 1;
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (top[i] != safe[i]) movers.push_back(i);
+      work += layers_[i].multiply_adds;
+    }
+    std::vector<Suspect> accused = suspects(movers, top);
+    for (size_t i = 0; i < movers.size(); ++i) {
+      accused[i].worth = (layers_[movers[i]].multiply_adds + 1) / work;
+    }
+    const auto error = [&](const std::vector<bool>& lowered) {
+      return error_of(mixed(safe, top, movers, lowered));
+    };
+    for (const size_t suspect : find_fragile(accused, {error, {}, affordable_trials()})) {
+      const size_t layer = movers[suspect];
+      for (size_t rung = 2; rung < rungs_.size(); ++rung) rungs_[rung][layer] = safe[layer];
+      why_[layer] = "it causes much of the error for little of the work";
+      ++spared_;
+    }
+  }
+
   // Takes as many layers to `rung` as are accepted there, of those that have come this far.
   void step_down(size_t rung, Assignment& assignment) {
     std::vector<size_t> movers;
@@ -133,17 +174,13 @@ class Ladder {
       }
     }
     const auto with = [&](const std::vector<bool>& lowered) {
-      Assignment trial = assignment;
-      for (size_t i = 0; i < movers.size(); ++i) {
-        if (lowered[i]) trial[movers[i]] = rungs_[rung][movers[i]];
-      }
-      return trial;
+      return mixed(assignment, rungs_[rung], movers, lowered);
     };
     std::vector<bool> lowered(movers.size(), true);
     if (!accepts(with(lowered))) {
-      const Inquiry inquiry = {
-          [&](const auto& trial) { return job_.examiner.error(variants_.write(with(trial))); },
-          [&](const auto& trial) { return accepts(with(trial)); }, affordable_trials()};
+      const Inquiry inquiry = {[&](const auto& trial) { return error_of(with(trial)); },
+                               [&](const auto& trial) { return accepts(with(trial)); },
+                               affordable_trials()};
       lowered = acquit(suspects(movers, rungs_[rung]), inquiry);
     }
     assignment = with(lowered);
@@ -174,7 +211,7 @@ class Ladder {
   }
 
   Lowered conclude(const Assignment& assignment) {
-    Lowered result = {.graph = variants_.write(assignment), .goal = goal_};
+    Lowered result = {.graph = variants_.write(assignment), .goal = goal_, .restored = spared_};
     for (size_t i = 0; i < layers_.size(); ++i) {
       const bool is_restored = assignment[i] != rungs_.back()[i];
       const bool is_static = assignment[i] == Precision::kInt8 && quantized_.value().is_static(i);
@@ -200,6 +237,8 @@ class Ladder {
   Precision goal_ = Precision::kFloat32;
   std::vector<std::string_view> why_;  // For each layer, why the last rung leaves it behind.
   std::map<Assignment, bool> verdicts_;
+  std::map<Assignment, double> errors_;
+  int spared_ = 0;
 };
 
 }  // namespace

@@ -16,20 +16,42 @@ constexpr double kHarmless = 0.02;
 constexpr int kMaxFailedAppeals = 3;
 constexpr int kMaxAppeals = 8;
 
+// Fragile layers are looked for from this share of the budget, and if one half of the model causes
+// this share of the squared error.
+constexpr double kWorrying = 0.4;
+constexpr double kLopsided = 0.7;
+// Each must remove this many times more of the squared error that is left than it has of the work.
+constexpr double kFragility = 6;
+constexpr double kLeastRelief = 0.05;
+constexpr double kMostFragileWork = 0.08;
+
 struct Group {
   Range members;
   double harm = 0;
 };
 
+double squared_error_of(Range members, size_t suspects, const Inquiry& inquiry) {
+  std::vector<bool> lowered(suspects);
+  std::fill(lowered.begin() + members.begin, lowered.begin() + members.end, true);
+  const double error = inquiry.error(lowered);
+  return error < kRuinous ? error * error : kRuinous * kRuinous;
+}
+
+// The suspects' indices, those that do the most harm for their worth first.
+std::vector<size_t> worst_first(std::span<const Suspect> suspects, std::span<const double> harm) {
+  std::vector<size_t> order(suspects.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return harm[i] / suspects[i].worth; });
+  return order;
+}
+
 // The squared error that each suspect causes, as a share of the squared budget.
 std::vector<double> measure_harm(std::span<const Suspect> suspects, const Inquiry& inquiry) {
   int trials = 0;
   const auto squared_error = [&](Range members) {
-    std::vector<bool> lowered(suspects.size());
-    std::fill(lowered.begin() + members.begin, lowered.begin() + members.end, true);
-    const double error = inquiry.error(lowered);
     ++trials;
-    return error < kRuinous ? error * error : kRuinous * kRuinous;
+    return squared_error_of(members, suspects.size(), inquiry);
   };
   const double background = squared_error({});
 
@@ -65,10 +87,7 @@ std::vector<double> measure_harm(std::span<const Suspect> suspects, const Inquir
 std::vector<bool> acquit(std::span<const Suspect> suspects, const Inquiry& inquiry) {
   if (suspects.size() <= 1) return std::vector<bool>(suspects.size());
   const std::vector<double> harm = measure_harm(suspects, inquiry);
-  std::vector<size_t> order(suspects.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t i) { return harm[i] / suspects[i].worth; });
+  std::vector<size_t> order = worst_first(suspects, harm);
   const auto without_worst = [&](size_t count) {
     std::vector<bool> lowered(suspects.size(), true);
     for (size_t i = 0; i < count; ++i) lowered[order[i]] = false;
@@ -94,6 +113,30 @@ std::vector<bool> acquit(std::span<const Suspect> suspects, const Inquiry& inqui
     if (!lowered[suspect] && ++failures == kMaxFailedAppeals) break;
   }
   return lowered;
+}
+
+std::vector<size_t> find_fragile(std::span<const Suspect> suspects, const Inquiry& inquiry) {
+  const int64_t count = std::ssize(suspects);
+  const auto squared_error = [&](Range members) {
+    return squared_error_of(members, count, inquiry);
+  };
+  if (count < 2 || squared_error({0, count}) < kWorrying * kWorrying) return {};
+  const double first = squared_error({0, count / 2});
+  const double second = squared_error({count / 2, count});
+  if (std::max(first, second) < kLopsided * (first + second)) return {};
+
+  const std::vector<double> harm = measure_harm(suspects, inquiry);
+  double left = std::reduce(harm.begin(), harm.end());
+  double work = 0;
+  std::vector<size_t> fragile;
+  for (const size_t i : worst_first(suspects, harm)) {
+    if (harm[i] <= left * std::max(kLeastRelief, kFragility * suspects[i].worth)) continue;
+    if (work + suspects[i].worth > kMostFragileWork) continue;
+    fragile.push_back(i);
+    left -= harm[i];
+    work += suspects[i].worth;
+  }
+  return fragile;
 }
 
 }  // namespace burnish

@@ -31,4 +31,8 @@ struct Inquiry {
 // accepted, unless it is none of them.
 std::vector<bool> acquit(std::span<const Suspect> suspects, const Inquiry& inquiry);
 
+// The few suspects that cause much of the error for little of the work. Their `worth` is their
+// share of the model's multiply-adds. None if the error is small, or is spread over the model.
+std::vector<size_t> find_fragile(std::span<const Suspect> suspects, const Inquiry& inquiry);
+
 }  // namespace burnish
