@@ -215,6 +215,19 @@ bool move_along_axis(const Move& m) {
   return true;
 }
 
+// A few classes on the last axis would leave the vectors empty, which costs more than a Transpose.
+bool move_softmax(const Move& m) {
+  constexpr int64_t kFewestClasses = 8;
+  if (m.order().empty() || !m.type(0).shape) return move_along_axis<-1>(m);
+  const int axis = normalize_axis(m.node.attributes.get<int64_t>("axis", -1), m.rank());
+  const Dims& shape = *m.type(0).shape;
+  const auto is_short = [](const Dim& size) {
+    return size.is_constant() && size.value() < kFewestClasses;
+  };
+  if (m.order().back() == axis && is_short(shape[axis]) && !is_short(shape.back())) return false;
+  return move_along_axis<-1>(m);
+}
+
 bool move_group_norm(const Move& m) {
   return m.rank() >= 3 && m.order() == to_channels_last(m.rank()) && move_window(m);
 }
@@ -331,7 +344,7 @@ constexpr Rule kRules[] = {
     {"Dropout", move_elementwise},
     {"Concat", move_concat},
     {"Split", move_along_axis<0>},
-    {"Softmax", move_along_axis<-1>},
+    {"Softmax", move_softmax},
     {"Gather", move_gather},
     {"Squeeze", move_reduce},
     {"ReduceMean", move_reduce},

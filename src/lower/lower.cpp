@@ -26,6 +26,7 @@ Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
   widen_16_bit_floats(expanded);
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, decider);
+  share_transposes(lowered);
   move_conversions(lowered);
   if (schedule.allows(kFuseEpilogues)) fuse_epilogues(lowered, decider);
   narrow_products(lowered, decider);

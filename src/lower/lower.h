@@ -35,6 +35,15 @@ void expand_composites(Graph& graph);
 // value goes back to its plain order at once.
 Graph assign_layouts(const Graph& graph, Decider& decider);
 
+// A Transpose that was put off may be carried out once for each branch behind it. Does it once,
+// before they part.
+//
+//   a = Relu(x)
+//   b = Tanh(x)                       t = Transpose(x)
+//   y = Transpose(a)            =>    y = Relu(t)
+//   z = Transpose(b)                  z = Tanh(t)
+void share_transposes(Graph& graph);
+
 // Keeps tensors narrow through the operators that only move or compare their elements, and makes
 // signed bytes unsigned.
 //

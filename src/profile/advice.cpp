@@ -14,9 +14,11 @@ template <class Subject>
 struct Rule {
   std::string_view name;
   Findings (*find)(const Subject&);
+  // Set where only the kernels can tell whether Burnish has fixed a finding.
+  std::optional<double> (*cost_left)(const Finding&, const Profile&) = nullptr;
 };
 
-constexpr Rule<Listing> kCodeRules[] = {{"repeated_transpose", repeated_transpose},
+constexpr Rule<Listing> kCodeRules[] = {{"repeated_transpose", repeated_transpose, transposes_left},
                                         {"unused_value", unused_value},
                                         {"many_small_copies", many_small_copies},
                                         {"expanded_select", expanded_select}};
@@ -46,6 +48,7 @@ Findings merged_by_line(Findings findings) {
       continue;
     }
     merged[place->second].cost_ms += finding.cost_ms;
+    ++merged[place->second].occurrences;
     merged[place->second].add(finding.nodes);
   }
   return merged;
@@ -78,7 +81,7 @@ void apply(const Rule<Listing>& rule, const Versions& versions, const Profile& p
   const auto find_in = [&](const std::optional<Listing>& listing) {
     return listing ? merged_by_line(rule.find(*listing)) : Findings();
   };
-  Findings left = merged_by_line(rule.find(versions.simplified));
+  Findings left = rule.cost_left ? Findings() : merged_by_line(rule.find(versions.simplified));
   Findings imported = find_in(versions.imported);
   const Findings written = versions.eager ? find_in(versions.eager) : std::exchange(imported, {});
   const double written_ms = versions.eager ? profile.framework_ms : profile.run_ms;
@@ -91,9 +94,11 @@ void apply(const Rule<Listing>& rule, const Versions& versions, const Profile& p
     if (const auto exported = take_twin(finding, imported)) {
       advice.nodes = to_advice(rule.name, *exported).nodes;
     }
-    const std::optional<Finding> remains = take_twin(finding, left);
+    std::optional<double> remains =
+        rule.cost_left ? rule.cost_left(finding, profile) : std::nullopt;
+    if (const auto twin = take_twin(finding, left)) remains = twin->cost_ms;
     advice.is_fixed = !remains;
-    if (remains) advice.cost_ms = remains->cost_ms;
+    advice.cost_ms = remains.value_or(advice.cost_ms);
     if (advice.is_fixed) advice.message += " Burnish already does this in its own graph.";
     if (versions.eager) {
       advice.framework_ms = finding.cost_ms;

@@ -1,8 +1,10 @@
 // One run takes stock of the kernels. Then plain runs and timed ones take turns, so that the two
-// can be compared on a noisy machine. A timed step costs two readings of the clock and a sum.
+// can be compared on a noisy machine. Where kernels are so short that reading the clock would slow
+// the run, each timed run watches only some of them.
 #include "profile/measurement.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <utility>
 
@@ -22,6 +24,8 @@ constexpr size_t kMostRounds = 400;
 constexpr size_t kFewRounds = 15;
 constexpr size_t kFewestRounds = 3;
 constexpr double kLongSeconds = 5;
+constexpr double kClockShare = 0.005;
+constexpr int kMostShifts = 64;
 constexpr size_t kMaxEvents = 100'000;
 
 double bytes_of(const Operand& operand) {
@@ -76,6 +80,19 @@ std::string describe_shapes(const Node& node, const Workload& workload) {
   return workload.outputs.empty() ? inputs : cat("{} -> {}", inputs, list(workload.outputs));
 }
 
+// Of one reading, which is also what two readings add to the time between them.
+double clock_ms() {
+  constexpr int kReadings = 256;
+  double least = 1;
+  for (int trial = 0; trial < 8; ++trial) {
+    const Timer timer;
+    double ms = 0;
+    for (int reading = 0; reading < kReadings; ++reading) ms = timer.seconds() * 1e3;
+    least = std::min(least, ms / kReadings);
+  }
+  return least;
+}
+
 struct Round {
   double plain_ms = 0;
   double timed_ms = 0;
@@ -126,6 +143,7 @@ class Measurement {
   }
 
   void time(Progress& progress) {
+    choose_shifts();
     std::vector<Round> rounds;
     const Timer timer;
     while (rounds.size() < kFewestRounds ||
@@ -134,7 +152,7 @@ class Measurement {
       rounds.push_back(play_round(rounds.size() % 2 == 0));
       if (rounds.size() == kMostRounds) break;
     }
-    profile_.runs = static_cast<int>(rounds.size());
+    profile_.runs = static_cast<int>(rounds.size()) * shifts_;
 
     // Unlike medians, means over the same rounds add up. The slower half has met other work.
     std::ranges::sort(rounds, {},
@@ -151,14 +169,27 @@ class Measurement {
   }
 
  private:
+  void choose_shifts() {
+    constexpr int kTimelineRuns = 3;
+    const double clocks_ms = 2 * clock_ms_ * static_cast<double>(calls_);
+    const double shifts = std::ceil(clocks_ms / kClockShare / std::max(run_plain(), clock_ms_));
+    if (!(shifts > 1)) return;
+    for (int run = 0; run < kTimelineRuns; ++run) play_round(true);
+    shifts_ =
+        static_cast<int>(std::min<double>({shifts, kMostShifts, 1.0 * profile_.kernels.size()}));
+  }
+
+  // Times each kernel once.
   Round play_round(bool starts_plain) {
     Round round = {.kernel_ms = std::vector<double>(profile_.kernels.size())};
     events_.clear();
     events_.reserve(std::min(calls_, kMaxEvents));
-    if (starts_plain) round.plain_ms = run_plain();
-    run_timed(round);
-    if (!starts_plain) round.plain_ms = run_plain();
-    if (fastest_ms_ == 0 || round.timed_ms < fastest_ms_) {
+    for (int shift = 0; shift < shifts_; ++shift) {
+      if (starts_plain) round.plain_ms += run_plain() / shifts_;
+      round.timed_ms += run_timed(shift, round.kernel_ms) / shifts_;
+      if (!starts_plain) round.plain_ms += run_plain() / shifts_;
+    }
+    if (shifts_ == 1 && (fastest_ms_ == 0 || round.timed_ms < fastest_ms_)) {
       fastest_ms_ = round.timed_ms;
       profile_.timeline = events_;
     }
@@ -171,23 +202,25 @@ class Measurement {
     return timer.seconds() * 1e3;
   }
 
-  void run_timed(Round& round) {
+  double run_timed(int shift, std::vector<double>& kernel_ms) {
+    // Random numbers may lead to a node that the first run did not reach.
+    std::vector<int> watched = kernels_;
+    for (int& kernel : watched) kernel = kernel % shifts_ == shift ? kernel : -1;
     Timer timer;
     const Session::Interceptor stopwatch = [&](const PlannedStep& step, const Buffers& buffers) {
+      const int kernel = watched[step.node];
+      if (kernel < 0) return step.step.run(buffers);
       const double start = timer.seconds() * 1e3;
       step.step.run(buffers);
-      const double ms = timer.seconds() * 1e3 - start;
-      // Random numbers may lead into a branch that the first run did not take.
-      const int kernel = kernels_[step.node];
-      if (kernel < 0) return;
-      round.kernel_ms[kernel] += ms;
-      if (events_.size() < kMaxEvents) {
+      const double ms = std::max(0.0, timer.seconds() * 1e3 - start - clock_ms_);
+      kernel_ms[kernel] += ms;
+      if (shifts_ == 1 && events_.size() < kMaxEvents) {
         events_.push_back({kernel, start, ms, static_cast<int64_t>(step.live_bytes)});
       }
     };
     timer = {};
     session_.run(sample_, stopwatch);
-    round.timed_ms = timer.seconds() * 1e3;
+    return timer.seconds() * 1e3;
   }
 
   Session session_;
@@ -195,6 +228,8 @@ class Measurement {
   Profile& profile_;
   std::vector<int> kernels_;  // For each node of the program, or -1 if it has no step.
   size_t calls_ = 0;
+  double clock_ms_ = clock_ms();
+  int shifts_ = 1;  // The timed runs that it takes to watch every kernel.
   std::vector<TimelineEvent> events_;
   double fastest_ms_ = 0;
 };

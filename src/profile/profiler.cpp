@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/timer.h"
 #include "kernels/peak.h"
 #include "optimize/context.h"
 #include "optimize/exported/export.h"
@@ -121,8 +120,14 @@ class Profiler {
     } catch (const Error& error) {
       progress_.warn(cat("the eager run could not be watched ({}), so the advice is on the export",
                          error.what()));
+      return std::nullopt;
     }
-    if (!run) return std::nullopt;
+    if (!run) {
+      progress_.warn(
+          "exporting erases dead code and needless copies; for advice on those, pass the nn.Module "
+          "itself");
+      return std::nullopt;
+    }
     profile_.framework = source_.exported->model().framework;
     profile_.framework_ms = run->seconds * 1e3;
     return list_eager_run(*run, code_);
@@ -134,15 +139,11 @@ class Profiler {
 
   Timing race_plain_layout() {
     Recipe recipe = {program_->graph(), program_->schedule()};
+    Build automatic(recipe, program_->threads(), progress_);
+    automatic.rest();
     recipe.schedule.disabled.emplace(kPropagateLayouts.name);
     Build plain(std::move(recipe), program_->threads(), progress_);
-    Session session(program_);
-    const auto own = [&] {
-      const Timer timer;
-      session.run(sample_);
-      return timer.seconds();
-    };
-    return compare_speed(own, plain, std::span(&sample_, 1), kShortRace, progress_);
+    return compare_speed(automatic, plain, std::span(&sample_, 1), kShortRace, progress_);
   }
 
   // A file of a model records lines by their numbers.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct Finding {
   std::string after;
   // Set if the line to change is further out than the first node's own.
   SourceLine line;
+  int occurrences = 1;  // Of the fault at that line.
 
   SourceLine where() const { return line.file.empty() ? nodes[0].line() : line; }
   void add(std::span<const NodeOrigin> more) {
@@ -33,6 +35,8 @@ using Findings = std::vector<Finding>;
 
 // On how the model was written.
 Findings repeated_transpose(const Listing& listing);
+// What one of its findings still costs, if the kernels repeat it. Lowering decides that.
+std::optional<double> transposes_left(const Finding& finding, const Profile& profile);
 Findings unused_value(const Listing& listing);
 Findings many_small_copies(const Listing& listing);
 Findings expanded_select(const Listing& listing);
@@ -50,6 +54,8 @@ struct Evidence {
 };
 
 Findings layout_conversion(const Evidence& evidence);
+// A sentence with the result of that race. Empty if the model has no layout of Burnish's choosing.
+std::string offer_plain_layout(const Evidence& evidence);
 Findings cpu_fallback(const Evidence& evidence);
 Findings slow_operator(const Evidence& evidence);
 

@@ -158,6 +158,25 @@ def moved(self, x):
     return x + 1
 
 
+def activated(self, x):
+    columns = x.t()  # repeated_transpose
+    columns = columns.relu() * 2
+    return columns.reshape(-1) + columns.reshape(2, -1).flatten()
+
+
+def compared(self, x):
+    hidden = x[:, :1].expand(6, 4) == 0  # expanded_select
+    return x.masked_fill(hidden, -1e9)
+
+
+def appended(self, x):
+    joined = x[0]
+    for row in x.double():
+        item = row.float() / 255  # many_small_copies
+        joined = torch.cat([joined, item])
+    return joined
+
+
 def broadcast(self, x):
     return torch.where((x[:, :1] > 0).expand_as(x), x, 0.0)
 
@@ -179,6 +198,9 @@ def halves(self, x):
         (filled, ["expanded_select"]),
         (flattened, ["repeated_transpose"]),
         (moved, ["unused_value"]),
+        (activated, ["repeated_transpose"]),
+        (compared, ["expanded_select"]),
+        (appended, ["many_small_copies"]),
         (broadcast, []),
         (tiled, []),
         (halves, []),
@@ -191,9 +213,11 @@ def test_other_spellings_and_near_misses(forward, rules):
 def test_resnet50_and_bert_draw_no_advice():
     config = transformers.BertConfig(num_hidden_layers=2, vocab_size=1000)
     ids = torch.randint(1000, (1, 128))
+    encoder = module(lambda self, ids, mask: self.bert(ids, mask).last_hidden_state)
+    encoder.bert = transformers.BertModel(config)
     for model, arguments in (
         (torchvision.models.resnet50(), (torch.randn(1, 3, 224, 224),)),
-        (transformers.BertModel(config), (ids, torch.ones_like(ids))),
+        (encoder, (ids, torch.ones_like(ids))),
     ):
         assert profile(model.eval(), *arguments)["advice"] == []
 
@@ -202,6 +226,8 @@ def test_the_command_advises_on_a_saved_script(command, tmp_path):
     model, arguments = PAIRS["cpu_fallback"].build()[0]
     torch.jit.save(torch.jit.trace(model, arguments), tmp_path / "net.pt")
     flags = ["--tensor-info=input_0:float(512*128)", "--threads=1", "--json=p.json"]
-    assert "cpu_fallback" in command("profile", tmp_path / "net.pt", *flags)
+    shown = command("profile", tmp_path / "net.pt", *flags)
+    assert "cpu_fallback" in shown
+    assert "pass the nn.Module itself" in shown
 
     assert is_marked(json.loads(Path("p.json").read_text())["advice"][0])

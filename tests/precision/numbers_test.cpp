@@ -136,6 +136,32 @@ TEST(Search, FindsAFewCulpritsAmongManyInFewBuilds) {
   }
 }
 
+TEST(Search, CallsFragileOnlyWhatIsHarmfulAndCheap) {
+  // Each layer is 2% of the work, unless `culprits` is given more.
+  const auto fragile = [](double background, double harm, size_t culprits, double work) {
+    std::vector<double> harms(50, background);
+    std::vector<Suspect> suspects(50, {1, 0.02});
+    for (size_t i = 3; i < 3 + culprits; ++i) {
+      harms[i] = harm;
+      suspects[i].worth = work;
+    }
+    int builds = 0;
+    const auto error = [&](const std::vector<bool>& lowered) {
+      ++builds;
+      return std::sqrt(std::inner_product(harms.begin(), harms.end(), lowered.begin(), 0.0));
+    };
+    std::vector<size_t> found = find_fragile(suspects, {error, {}, 25});
+    std::ranges::sort(found);
+    return std::pair(found, builds);
+  };
+  using Layers = std::vector<size_t>;
+  EXPECT_EQ(fragile(0.001, 0.2, 2, 0.02).first, (Layers{3, 4}));
+  EXPECT_EQ(fragile(0.001, 0.2, 1, 0.1).first, Layers());
+  EXPECT_EQ(fragile(0.0001, 0.2, 4, 0.025).first.size(), 3);
+  EXPECT_EQ(fragile(0.001, 0.02, 2, 0.02), std::pair(Layers(), 1));
+  EXPECT_EQ(fragile(0.01, 0.01, 0, 0.02), std::pair(Layers(), 3));
+}
+
 TEST(Search, RestoresAsFewAsPossibleGivenEnoughTrials) {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);

@@ -85,6 +85,15 @@ TEST_F(Rules, RepeatedTransposeNeedsOneTensorInOneOrder) {
   EXPECT_THAT(two("4,1,4", "0,2,1"), IsEmpty());
 }
 
+TEST_F(Rules, RepeatedTransposeIsLeftOnlyIfSeveralKernelsCarryItOut) {
+  const std::string start = "input x: float32[4,4,4] t = Transpose(x) ";
+  const Finding finding = {{{"t"}}};
+  run(named(start + "a = Relu(t) y = Tanh(t) output a"));
+  EXPECT_EQ(transposes_left(finding, profile), std::nullopt);
+  run(named(start + "a = Add(t, t) y = Mul(t, t) output a"));
+  EXPECT_EQ(transposes_left(finding, profile), 1);
+}
+
 TEST_F(Rules, UnusedValueGathersWhatOnlyItNeeds) {
   EXPECT_THAT(find(unused_value,
                    "input x: float32[8] a = Exp(x) b = Neg(a) c = Abs(b) d = Identity(c) "
@@ -180,6 +189,8 @@ TEST_F(Rules, SlowOperatorNamesEachKindOfShape) {
     EXPECT_THAT(slow_operator(run(named(text), {{"Transpose", 0}})).at(0).message,
                 HasSubstr(words));
   }
+  const Graph one_axis = named("input x: float32[1,8,90,4] y = MaxPool(x) {kernel_shape=[81,1]}");
+  EXPECT_THAT(slow_operator(run(one_axis, {{"Transpose", 0}})), IsEmpty());
 }
 
 TEST_F(Rules, AdviceIsRankedAndSaysWhatThePassesFixed) {

@@ -16,7 +16,8 @@ from real_inputs import crops, sentences, tokenized
 # The first run installs PyTorch to export the models.
 pytestmark = [pytest.mark.hub, pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-JUDGED = 400
+# With 400 images, chance alone would move the share that is kept by half a percent.
+JUDGED = {"resnet50": 2000, "distilbert_sst2": 400, "minilm": 400}
 CALIBRATING = 72
 TOKEN_INPUTS = {
     "distilbert_sst2": ["input_ids", "attention_mask"],
@@ -25,7 +26,7 @@ TOKEN_INPUTS = {
 
 
 def inputs(name, *, calibrating):
-    count = CALIBRATING if calibrating else JUDGED
+    count = CALIBRATING if calibrating else JUDGED[name]
     if name in TOKEN_INPUTS:
         return tokenized(sentences(count, calibrating=calibrating), TOKEN_INPUTS[name])
     for package in ("skimage", "sklearn"):

@@ -52,7 +52,20 @@ const std::string kGemm = kImage + R"(
   g = Gemm(f, w, b)
 )";
 
+const std::string kTurned =
+    kImage + "t = Transpose(x) {perm=[0,3,2,1]}\na = Relu(t)\nb = Tanh(t)\n";
+
 const Pattern kPatterns[] = {
+    {"TransposeBeforeBranches", kTurned + "y = Neg(b)\noutput y\noutput a",
+     "Transpose Relu Tanh Neg"},
+    {"TransposeThatLeavesToo", kTurned + "output a\noutput t\noutput b", "Transpose Relu Tanh"},
+    {"TransposeAfterBranchesMeet", kTurned + "y = Add(a, b)\noutput y", "Relu Tanh Add Transpose"},
+    {"SoftmaxOverFewClasses",
+     kImage + "const w: float32[2,4,1,1]\na = Conv(x, w)\ny = Softmax(a) {axis=1}\noutput y",
+     "Transpose cpu.Conv Transpose Softmax"},
+    {"SoftmaxOverManyClasses",
+     kImage + "const w: float32[8,4,1,1]\na = Conv(x, w)\ny = Softmax(a) {axis=1}\noutput y",
+     "Transpose cpu.Conv Softmax Transpose"},
     {"InvertedResidual", kBlock + "f = Conv(c, p)\ny = Add(f, x)\noutput y",
      "Transpose cpu.Block Transpose"},
     {"BlockWithExportedMiddle", kBlock + "y = Conv(c, p)\noutput y\noutput c",

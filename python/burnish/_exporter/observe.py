@@ -29,6 +29,8 @@ _MODULE_CALL = torch.nn.Module._call_impl.__code__
 # These hand the elements to Python, or to other code that cannot be watched.
 _SHOWS = {"__repr__", "__format__", "tolist", "__reduce_ex__", "__deepcopy__"}
 _SHARES = {"numpy", "__array__", "__dlpack__", "data_ptr", "untyped_storage", "storage"}
+# A tensor is not worth building for these.
+_TRIFLES = {"device", "dtype", "is_cuda", "requires_grad", "__setitem__"}
 _FROM_PYTHON = {"tensor", "as_tensor", "asarray"}
 
 
@@ -146,7 +148,7 @@ class _Calls(torch.overrides.TorchFunctionMode):
         run.calling = ""
 
         given = tensors_in((args, kwargs))
-        is_query = is_direct and name != "__setitem__" and not tensors_in(result)
+        is_query = is_direct and name not in _TRIFLES and not tensors_in(result)
         if is_query or name in _SHOWS or name in _SHARES:
             run.flow.keep(given)
         if name in _SHARES:

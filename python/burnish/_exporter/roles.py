@@ -20,9 +20,10 @@ _TRANSPOSES = {
     "moveaxis",
 }
 _CONVERSIONS = {"to", "type", "type_as", "cpu", "float", "double", "half", "bfloat16"}
-_CONVERSIONS |= {"long", "int", "short", "byte", "char", "bool"}
+_CONVERSIONS |= {"long", "int", "short", "byte", "char", "bool", "as_tensor", "tensor"}
 _SELECTIONS = {"where": 0, "masked_fill": 1, "masked_fill_": 1}  # With the place of the mask.
-_POINTWISE = {"logical_not", "bitwise_not", "eq", "ne", "lt", "le", "gt", "ge", "rsub"}
+_POINTWISE = {"logical_not", "bitwise_not", "eq", "ne", "lt", "le", "gt", "ge"}
+_POINTWISE |= {"add", "sub", "rsub", "mul", "div"}
 # These read either order as it is.
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "mv", "addmv"}
 
@@ -44,12 +45,16 @@ def role_of(
         return "select"
     if name in ("cat", "stack"):
         return "concat"
-    if name == "_to_copy" and calling in _CONVERSIONS:
-        return "convert"
-    if name in ("repeat", "clone") and _broadcasts(inputs[0], results[0]):
+    converts = name == "_to_copy" and calling in _CONVERSIONS
+    is_pointwise = name in _POINTWISE and all(each.numel() == 1 for each in inputs[1:])
+    # Whatever is done to an expanded view writes it out.
+    if (
+        (converts or is_pointwise or name in ("repeat", "clone"))
+        and results
+        and _broadcasts(inputs[0], results[0])
+    ):
         return "repeat"
-    is_unary = all(each.numel() == 1 for each in inputs[1:])
-    return "pointwise" if name in _POINTWISE and is_unary else "other"
+    return "convert" if converts else "pointwise" if is_pointwise else "other"
 
 
 def rearranges(name: str, tensor: Any, results: list[Any]) -> bool:

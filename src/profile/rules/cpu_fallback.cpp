@@ -29,7 +29,7 @@ struct Form {
 
 constexpr Form kForms[] = {
     {"Cast", "Keep to float32, int64, int32, uint8 and bool, among which it has one.",
-     "y = x.double()", "y = x.float()"},
+     "x = load().double()", "x = load().float()  # where the data is made"},
     {"CumSum", "Along an axis of a few hundred elements, multiply by a triangle of ones instead.",
      "y = x.cumsum(-1)", "y = x @ torch.ones(n, n).triu()"},
     {"ReduceProd", "For positive numbers, add their logarithms instead.", "y = x.prod(-1)",

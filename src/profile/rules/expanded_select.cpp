@@ -47,13 +47,12 @@ Findings expanded_select(const Listing& listing) {
       if (operation->role != Role::kSelect) finding.cost_ms += operation->ms();
     }
     finding.message = cat(
-        "A mask is repeated to its full size, {}, only to feed where. Let it broadcast instead, "
-        "and "
-        "multiply. A product differs for NaN and infinity, which it turns into NaN where the mask "
-        "is 0; if those can occur, give where the small mask.",
-        listing.describe(repeat.outputs[0]));
-    finding.before = "y = torch.where(mask.repeat(1, 1, n), x, 0.0)";
-    finding.after = "y = x * mask\n# or, exactly: y = torch.where(mask, x, 0.0)";
+        "A mask is repeated to its full size, {}, only to feed where. Let it broadcast instead. If "
+        "the other value is 0, multiply by the mask, which is faster still; that differs for NaN "
+        "and infinity, which it turns into NaN instead of hiding them.",
+        listing.describe(path.back()->inputs[0]));
+    finding.before = "y = torch.where(mask.repeat(1, 1, n), x, other)";
+    finding.after = "y = torch.where(mask, x, other)\n# or, if other is 0: y = x * mask";
   }
   return findings;
 }

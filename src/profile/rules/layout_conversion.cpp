@@ -35,23 +35,37 @@ bool is_forced(const Site& site) {
   return !enters && !leaves && std::ranges::none_of(site.graph.nodes, is_layer);
 }
 
-std::string offer_plain(const Timing& timing) {
-  return cat("--layout plain turns automatic layouts off, {}: {} against {}.",
-             is_faster(timing) ? "and is faster here" : "but gains nothing here",
-             milliseconds(timing.after_ms), milliseconds(timing.before_ms));
+bool has_own_layouts(const Evidence& evidence) {
+  return evidence.race_plain_layout && std::ranges::any_of(evidence.sites, works_channels_last);
+}
+
+// Whether the user wrote it, rather than an exporter that spelled a layer with it.
+bool is_written_reshape(const NodeOrigin& node) {
+  const std::string text = node.line().text;
+  const auto is_in_text = [&](const char* word) { return text.find(word) != text.npos; };
+  return (node.op == "Reshape" || node.op == "Flatten") &&
+         (text.empty() || is_in_text("reshape") || is_in_text("view") || is_in_text("flatten"));
 }
 
 }  // namespace
 
+std::string offer_plain_layout(const Evidence& evidence) {
+  if (!has_own_layouts(evidence)) return "";
+  const Timing timing = evidence.race_plain_layout();
+  return cat(" --layout plain turns automatic layouts off, {}: {} against {}.",
+             is_faster(timing) ? "and is faster here" : "but gains nothing here",
+             milliseconds(timing.after_ms), milliseconds(timing.before_ms));
+}
+
 Findings layout_conversion(const Evidence& evidence) {
-  if (!evidence.race_plain_layout || std::ranges::none_of(evidence.sites, works_channels_last)) {
-    return {};
-  }
+  if (!has_own_layouts(evidence)) return {};
   const std::vector<KernelProfile>& kernels = evidence.profile.kernels;
   Finding finding;
   std::vector<size_t> conversions;
   for (size_t i = 0; i < kernels.size(); ++i) {
-    if (kernels[i].op != "Transpose") continue;
+    // A matrix has no channels.
+    if (kernels[i].op != "Transpose" || evidence.sites[i].workload.inputs[0].shape.size() < 3)
+      continue;
     conversions.push_back(i);
     finding.cost_ms += kernels[i].ms;
   }
@@ -72,25 +86,34 @@ Findings layout_conversion(const Evidence& evidence) {
   if (is_written_out(node)) {
     finding.message += cat(
         "forced above all by {} '{}', which leaves the axes in an order that what follows cannot "
-        "read. Keep one order, and reorder the weights of the next layer instead. ",
+        "read. Keep one order, and reorder the weights of the next layer instead.",
         node.op, node.name);
     finding.before = "y = F.conv2d(x.transpose(2, 3), w).transpose(2, 3)";
     finding.after = "y = F.conv2d(x, w.transpose(2, 3))";
+  } else if (is_inside && !is_written_reshape(node)) {
+    finding.message +=
+        cat("forced above all by {} '{}', which needs the plain order. Use that step less often "
+            "between "
+            "convolutions, or put one in its place that works along the channels or element by "
+            "element.",
+            node.op, node.name);
+    finding.before = "y = conv2(step(conv1(step(conv0(x)))))";
+    finding.after = "y = step(conv2(conv1(conv0(x))))  # if the model allows";
   } else if (is_inside) {
     finding.message += cat(
         "forced above all by {} '{}', which needs the plain order. Write that step on the tensor's "
-        "own axes, without flattening them or indexing across them. ",
+        "own axes, without flattening them.",
         node.op, node.name);
     finding.before = "flat = x.reshape(n, -1)\ny = (flat - flat.mean(1, True)).view(x.shape)";
     finding.after = "y = x - x.mean((1, 2, 3), True)";
   } else {
     finding.message +=
         "forced by the model's inputs and outputs, whose channels come first. Take and give them "
-        "channels-last: the permutes then cost nothing. ";
+        "channels-last: the permutes then cost nothing.";
     finding.before = "y = layers(x)";
     finding.after = "y = layers(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)";
   }
-  finding.message += offer_plain(evidence.race_plain_layout());
+  finding.message += offer_plain_layout(evidence);
   return {finding};
 }
 

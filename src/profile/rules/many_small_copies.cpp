@@ -20,8 +20,31 @@ const Listing::Operation* conversion_of(const Listing& listing, int item) {
     const Listing::Operation* producer = listing.producer(id);
     if (!producer || value.is_kept || value.readers.size() > 1) return nullptr;
     if (producer->role == Role::kConvert) return value.size() <= kMostElements ? producer : nullptr;
-    if (producer->role != Role::kView) return nullptr;
+    if (producer->role != Role::kView && producer->role != Role::kPointwise) return nullptr;
   }
+}
+
+// Whether `value` is the result so far of a loop that appends to it.
+bool is_partial(const Listing& listing, int value) {
+  const Listing::Value& own = listing.values[value];
+  const Listing::Operation* producer = listing.producer(value);
+  return producer && producer->role == Role::kConcat && !own.is_kept && own.readers.size() == 1 &&
+         listing.operations[own.readers[0]].role == Role::kConcat;
+}
+
+std::vector<int> items_of(const Listing& listing, const Listing::Operation& concat) {
+  std::vector<int> items;
+  for (std::vector<int> open(concat.inputs.rbegin(), concat.inputs.rend()); !open.empty();) {
+    const int value = open.back();
+    open.pop_back();
+    if (is_partial(listing, value)) {
+      const std::vector<int>& parts = listing.producer(value)->inputs;
+      open.insert(open.end(), parts.rbegin(), parts.rend());
+    } else {
+      items.push_back(value);
+    }
+  }
+  return items;
 }
 
 // Data that comes from Python has no input.
@@ -46,10 +69,14 @@ Finding describe(const Listing& listing, const Listing::Operation& concat,
       cat("{} items are {} one by one, and then concatenated. Concatenate first, and {} once.",
           conversions.size(), how, from == to ? "move the result" : "convert");
   const std::string target = from == to ? "device" : "torch." + to;
-  finding.before = from.empty() ? "y = torch.stack([torch.tensor(item) for item in items])"
-                                : cat("y = torch.cat([item.to({}) for item in items])", target);
-  finding.after =
-      from.empty() ? "y = torch.tensor(items)" : cat("y = torch.cat(items).to({})", target);
+  const std::string join = concat.origins[0].op.ends_with("stack") ? "stack" : "cat";
+  if (from.empty()) {
+    finding.before = cat("y = torch.{}([torch.tensor(item) for item in items])", join);
+    finding.after = cat("y = torch.tensor(np.{}(items))", join == "cat" ? "concatenate" : join);
+  } else {
+    finding.before = cat("y = torch.{}([item.to({}) for item in items])", join, target);
+    finding.after = cat("y = torch.{}(items).to({})", join, target);
+  }
   return finding;
 }
 
@@ -58,16 +85,18 @@ Finding describe(const Listing& listing, const Listing::Operation& concat,
 Findings many_small_copies(const Listing& listing) {
   Findings findings;
   for (const Listing::Operation& concat : listing.operations) {
-    if (concat.role != Role::kConcat || concat.inputs.size() < kFewestItems) continue;
+    if (concat.role != Role::kConcat || is_partial(listing, concat.outputs[0])) continue;
+    const std::vector<int> items = items_of(listing, concat);
     std::vector<const Listing::Operation*> conversions;
     std::set<std::string> sources;
-    for (const int item : concat.inputs) {
+    for (const int item : items) {
       if (const Listing::Operation* conversion = conversion_of(listing, item)) {
         conversions.push_back(conversion);
         sources.insert(source_type(listing, *conversion));
       }
     }
-    if (conversions.size() == concat.inputs.size() && sources.size() == 1) {
+    // One or two may differ, as the empty start of a loop does.
+    if (conversions.size() >= std::max(kFewestItems + 2, items.size()) - 2 && sources.size() == 1) {
       findings.push_back(describe(listing, concat, conversions));
     }
   }

@@ -35,6 +35,17 @@ std::string made_contiguous(std::string text) {
   return "";
 }
 
+// Elementwise results keep the order of their operands, so a few may lie between the two.
+const Operation* transpose_behind(const Listing& listing, int value, int depth = 3) {
+  const Operation* producer = listing.producer(value);
+  if (!producer || producer->role == Role::kTranspose) return producer;
+  for (const int input : producer->inputs) {
+    if (depth == 0 || listing.values[input].shape != listing.values[value].shape) continue;
+    if (const Operation* found = transpose_behind(listing, input, depth - 1)) return found;
+  }
+  return nullptr;
+}
+
 Finding describe(const Listing& listing, const Copies& found) {
   const Operation& first = *found.transposes[0];
   const auto count = static_cast<double>(found.copies.size());
@@ -66,9 +77,11 @@ Findings repeated_transpose(const Listing& listing) {
   std::map<std::pair<int, std::string>, Copies> by_result;
   for (const Operation& copy : listing.operations) {
     if (copy.role != Role::kRearrange) continue;
-    const Operation* transpose = listing.producer(listing.behind_views(copy.inputs[0]));
-    if (!transpose || transpose->role != Role::kTranspose) continue;
-    Copies& found = by_result[{transpose->inputs[0], transpose->order}];
+    const int source = listing.behind_views(copy.inputs[0]);
+    const Operation* transpose = transpose_behind(listing, source);
+    if (!transpose) continue;
+    const bool is_direct = transpose->outputs[0] == source;
+    Copies& found = by_result[{is_direct ? transpose->inputs[0] : source, transpose->order}];
     found.transposes.push_back(transpose);
     found.copies.push_back(&copy);
     found.elements += listing.values[copy.inputs[0]].size();
@@ -83,6 +96,22 @@ Findings repeated_transpose(const Listing& listing) {
     }
   }
   return findings;
+}
+
+std::optional<double> transposes_left(const Finding& finding, const Profile& profile) {
+  const auto is_at_fault = [&](const NodeOrigin& node) {
+    return same_line(node.line(), finding.where()) ||
+           std::ranges::count(finding.nodes, node.name, &NodeOrigin::name) > 0;
+  };
+  double count = 0;
+  double ms = 0;
+  for (const KernelProfile& kernel : profile.kernels) {
+    if (kernel.op != "Transpose" || !is_at_fault(kernel.origins[0])) continue;
+    ++count;
+    ms += kernel.ms;
+  }
+  if (count <= finding.occurrences) return std::nullopt;
+  return ms * (count - finding.occurrences) / count;
 }
 
 }  // namespace burnish

@@ -1,6 +1,7 @@
 // A kernel that takes much of the time, far below both of the machine's limits, on a shape that
 // explains why. A shape that is merely large is no fault.
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/format.h"
@@ -31,15 +32,16 @@ std::optional<Fault> tiny_matrices(const Node& node, const Workload& workload) {
   if (node.op != "MatMul" || result.size() < 3) return std::nullopt;
   const int64_t rows = result[result.size() - 2];
   const int64_t columns = result.back();
+  const int64_t depth = workload.inputs[0].shape.back();
   const int64_t count = element_count(result) / (rows * columns);
-  if (count < kMany || std::min({rows, columns, workload.inputs[0].shape.back()}) >= kNarrow) {
+  if (count < kMany || std::min({rows, columns, depth}) >= kNarrow) {
     return std::nullopt;
   }
-  return Fault{cat("It makes {} separate products of only {}x{} each. Put the batch on the last "
-                   "axis, and multiply and sum along the short ones.",
-                   count, rows, columns),
-               "y = a @ b  # [n, 3, 3] each",
-               "y = (a[:, :, None] * b[None]).sum(1)  # [3, 3, n] each"};
+  return Fault{
+      cat("It makes {} separate products of only {}x{} by {}x{}. Put the batch on the last "
+          "axis, and multiply and sum along the short ones.",
+          count, rows, depth, depth, columns),
+      "y = a @ b  # [n, 3, 3] each", "y = (a[:, :, None] * b[None]).sum(1)  # [3, 3, n] each"};
 }
 
 std::optional<Fault> narrow_groups(const Node& node, const Workload& workload) {
@@ -57,7 +59,8 @@ std::optional<Fault> narrow_groups(const Node& node, const Workload& workload) {
 }
 
 std::optional<Fault> short_rows(const Node& node, const Workload& workload) {
-  if (node.op.starts_with("cpu.") && node.op != "cpu.Dense") return std::nullopt;
+  if (node.op == "Transpose" || (node.op.starts_with("cpu.") && node.op != "cpu.Dense"))
+    return std::nullopt;
   for (const auto* operands : {&workload.inputs, &workload.outputs}) {
     Shape shape = operands->empty() ? Shape() : operands->front().shape;
     std::erase(shape, 1);
@@ -74,8 +77,11 @@ std::optional<Fault> short_rows(const Node& node, const Workload& workload) {
 }
 
 std::optional<Fault> huge_window(const Node& node, const Workload& /*workload*/) {
-  const int64_t taps = element_count(node.attributes.get<Ints>("kernel_shape", {}));
-  if (!node.op.ends_with("Pool") || taps < kNarrow * kNarrow) return std::nullopt;
+  const Ints window = node.attributes.get<Ints>("kernel_shape", {});
+  const int64_t taps = element_count(window);
+  if (!node.op.ends_with("Pool") || taps < kNarrow * kNarrow || std::ranges::max(window) == taps) {
+    return std::nullopt;
+  }
   return Fault{cat("Each result looks at {} elements. Pool along one axis at a time.", taps),
                "y = F.max_pool2d(x, k, stride=1)",
                "y = F.max_pool2d(F.max_pool2d(x, (k, 1), 1), (1, k), 1)"};
@@ -96,28 +102,53 @@ std::optional<Fault> one_long_row(const Node& node, const Workload& workload) {
 constexpr Diagnose kDiagnoses[] = {tiny_matrices, narrow_groups, huge_window, one_long_row,
                                    short_rows};
 
+// `group` has the kernels that do the same at one line, the dearest first.
+std::optional<Finding> examine(const Evidence& evidence, const std::vector<size_t>& group) {
+  const std::vector<KernelProfile>& kernels = evidence.profile.kernels;
+  const KernelProfile& first = kernels[group[0]];
+  const auto& [site, workload] = evidence.sites[group[0]];
+  const double efficiency = evidence.profile.limits.share_of(first);
+  if (efficiency > kFarBelowLimit ||
+      first.ms < kLeastMsPerCall * static_cast<double>(first.calls)) {
+    return std::nullopt;
+  }
+  Finding finding;
+  for (const size_t i : group) {
+    finding.add(kernels[i].origins);
+    finding.cost_ms += kernels[i].ms;
+  }
+  if (evidence.share(finding.cost_ms) < kDominantShare) return std::nullopt;
+  for (const Diagnose diagnose : kDiagnoses) {
+    const std::optional<Fault> fault = diagnose(site->node, workload);
+    if (!fault) continue;
+    finding.message = cat("{} on {} takes {} of the time, at {} of this machine's limit. {}",
+                          first.op, first.shapes, percent(evidence.share(finding.cost_ms)),
+                          percent(efficiency), fault->text);
+    // It may be Burnish that put the channels last.
+    if (diagnose == short_rows && workload.inputs[0].shape.size() > 2) {
+      finding.message += offer_plain_layout(evidence);
+    }
+    finding.before = fault->before;
+    finding.after = fault->after;
+    return finding;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Findings slow_operator(const Evidence& evidence) {
-  const Profile& profile = evidence.profile;
+  const std::vector<KernelProfile>& kernels = evidence.profile.kernels;
+  std::map<std::string, std::vector<size_t>> groups;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].is_reference() || evidence.sites[i].workload.outputs.empty()) continue;
+    const SourceLine line = kernels[i].origins[0].line();
+    groups[cat("{} {} {}:{}", kernels[i].op, kernels[i].shapes, line.file, line.line)].push_back(i);
+  }
   Findings findings;
-  for (size_t i = 0; i < profile.kernels.size(); ++i) {
-    const KernelProfile& kernel = profile.kernels[i];
-    const auto& [site, workload] = evidence.sites[i];
-    const double efficiency = profile.limits.share_of(kernel);
-    if (kernel.is_reference() || workload.outputs.empty()) continue;
-    if (evidence.share(kernel.ms) < kDominantShare || efficiency > kFarBelowLimit) continue;
-    if (kernel.ms < kLeastMsPerCall * static_cast<double>(kernel.calls)) continue;
-    for (const Diagnose diagnose : kDiagnoses) {
-      const std::optional<Fault> fault = diagnose(site->node, workload);
-      if (!fault) continue;
-      findings.push_back(
-          {kernel.origins, kernel.ms,
-           cat("{} on {} takes {} of the time, at {} of this machine's limit. {}", kernel.op,
-               kernel.shapes, percent(evidence.share(kernel.ms)), percent(efficiency), fault->text),
-           std::string(fault->before), std::string(fault->after)});
-      break;
-    }
+  for (auto& [key, group] : groups) {
+    std::ranges::stable_sort(group, std::greater(), [&](size_t i) { return kernels[i].ms; });
+    if (auto finding = examine(evidence, group)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

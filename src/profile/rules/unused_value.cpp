@@ -42,12 +42,14 @@ std::set<Place> find_busy_places(const Listing& listing, const std::vector<bool>
 
 Finding describe(const Listing& listing, const Listing::Operation& last, const SourceLine& line) {
   const bool has_line = !line.file.empty();
-  return {.message = cat("A {} is {} here, and nothing uses it. Delete the {}.",
+  return {.message = cat("A {} is {} here, and nothing in this run uses it. {}",
                          listing.describe(last.outputs[0]),
                          last.role == Role::kConvert ? "converted or moved" : "built",
-                         has_line ? "line" : "node, and those that only it needs"),
+                         has_line ? "Delete the line, with whatever only passes its result on. If "
+                                    "training or another branch needs it, run it only there."
+                                  : "Delete the node, and those that only it needs."),
           .before = line.text.empty() ? "unused = f(x)\nreturn g(x)" : line.text,
-          .after = line.text.empty() ? "return g(x)" : "# (deleted)",
+          .after = line.text.empty() ? "return g(x)" : "# deleted, or moved to where it is needed",
           .line = line};
 }
 
@@ -70,6 +72,8 @@ Findings unused_value(const Listing& listing) {
     const auto line = std::find_if(origin.stack.rbegin(), origin.stack.rend(), is_idle);
     const bool has_line = line != origin.stack.rend();
     if (!has_line && (!origin.stack.empty() || busy.contains({origin.name, 0}))) continue;
+    // A library computes what other callers want, as BERT does its pooled output.
+    if (has_line && is_library_file(line->file)) continue;
 
     // Without lines, a node goes with the one that reads it.
     places[i] = has_line ? Place(line->file, line->line) : Place(origin.name, 0);
