@@ -85,12 +85,13 @@ TEST(Tuner, TheOfflineModelKeepsAllItsChoices) {
 
 TEST(Tuner, ALayoutPaysForTheConversionsThatItCauses) {
   // Following the convolution moves `z` here, and the result back for the output further on.
+  // `z` has two operands, or lowering would let it share the convolution's Transpose.
   for (const char* join : {"Mul(a, z)", "Concat(a, z) {axis=1}"}) {
     Rig rig(typed_graph(cat(R"(
       input x: float32[2,24,12,12]
       const w: float32[24,24,1,1]
       a = Conv(x, w)
-      z = Abs(x)
+      z = Add(x, x)
       b = {}
       y = Neg(b)
       output y)",
