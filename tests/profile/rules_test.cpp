@@ -179,6 +179,17 @@ TEST_F(Rules, SlowOperatorIsDominantSlowAndOfAnExtremeShape) {
   EXPECT_THAT(softmax("30000,3", 0.1, 0.01), IsEmpty());
 }
 
+TEST_F(Rules, SlowOperatorGivesOneFindingForOneRepair) {
+  Graph graph = named("input x: float32[30000,3] a = Softmax(x) y = Exp(a)");
+  const auto findings = [&](const char* second_line) {
+    graph.nodes[0].origins[0].stack = "n.py(1): forward";
+    graph.nodes[1].origins[0].stack = second_line;
+    return outline(slow_operator(run(graph, {{"Softmax", 5}, {"Exp", 4}})));
+  };
+  EXPECT_THAT(findings("n.py(1): forward"), ElementsAre("a y 9"));
+  EXPECT_THAT(findings("n.py(2): forward"), ElementsAre("a 5", "y 4"));
+}
+
 TEST_F(Rules, SlowOperatorNamesEachKindOfShape) {
   const std::pair<const char*, const char*> cases[] = {
       {"input x: float32[300,3,3] y = MatMul(x, x)", "300 separate products"},

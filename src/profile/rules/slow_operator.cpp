@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "optimize/words.h"
 #include "profile/rules.h"
+#include "profile/source_code.h"
 
 namespace burnish {
 namespace {
@@ -135,6 +136,26 @@ std::optional<Finding> examine(const Evidence& evidence, const std::vector<size_
   return std::nullopt;
 }
 
+// One change to a line mends all of its kernels that have the same fault.
+Findings merged_by_repair(Findings findings) {
+  std::ranges::stable_sort(findings, std::greater(), &Finding::cost_ms);
+  Findings merged;
+  for (Finding& finding : findings) {
+    const auto twin = std::ranges::find_if(merged, [&](const Finding& other) {
+      return same_line(other.where(), finding.where()) && other.after == finding.after;
+    });
+    if (twin == merged.end()) {
+      merged.push_back(std::move(finding));
+      continue;
+    }
+    twin->message +=
+        cat(" Another {} of this line has the same cause.", milliseconds(finding.cost_ms));
+    twin->cost_ms += finding.cost_ms;
+    twin->add(finding.nodes);
+  }
+  return merged;
+}
+
 }  // namespace
 
 Findings slow_operator(const Evidence& evidence) {
@@ -150,7 +171,7 @@ Findings slow_operator(const Evidence& evidence) {
     std::ranges::stable_sort(group, std::greater(), [&](size_t i) { return kernels[i].ms; });
     if (auto finding = examine(evidence, group)) findings.push_back(std::move(*finding));
   }
-  return findings;
+  return merged_by_repair(std::move(findings));
 }
 
 }  // namespace burnish
