@@ -153,7 +153,8 @@ std::vector<NodeOrigin> SourceCode::resolve(const Graph& graph, const Node& node
     const ValueId output = node.outputs.empty() ? kNoValue : node.outputs[0];
     origins.push_back({output == kNoValue ? node.op : graph[output].name, node.op});
   }
-  std::ranges::stable_partition(origins, [&](const auto& origin) { return leads(origin, node); });
+  std::stable_partition(origins.begin(), origins.end(),
+                        [&](const auto& origin) { return leads(origin, node); });
   return origins;
 }
 
