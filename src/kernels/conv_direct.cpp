@@ -11,8 +11,6 @@
 namespace burnish {
 namespace {
 
-int64_t positions(const Shape& shape) { return element_count(shape) / shape.back(); }
-
 // All but A and B.
 GemmOperands results(const Filters& filters, const Buffers& buffers, int64_t position,
                      int64_t channel) {

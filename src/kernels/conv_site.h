@@ -33,6 +33,8 @@ struct ConvSite {
   const float* weights = nullptr;
 };
 
+// Of a whole channels-last tensor.
+inline int64_t positions(const Shape& shape) { return element_count(shape) / shape.back(); }
 // Of one channels-last image. Sizes that are open are taken to be large.
 int64_t image_positions(const Type& type);
 

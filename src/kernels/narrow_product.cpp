@@ -12,8 +12,6 @@
 namespace burnish {
 namespace {
 
-int64_t positions(const Shape& shape) { return element_count(shape) / shape.back(); }
-
 class NarrowStep {
  public:
   NarrowStep(const NarrowFilters& filters, const NarrowOutput& output, const Operand& input,

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kSoftmaxCost = 6;
 constexpr int64_t kLayerNormCost = 3;
 
-int axis_of(const KernelJob& job) {
+int normalized_axis(const KernelJob& job) {
   return normalize_axis(job.attributes().get<int64_t>("axis", -1),
                         static_cast<int>(job.input(0).shape.size()));
 }
@@ -20,7 +20,7 @@ int axis_of(const KernelJob& job) {
 bool fits_softmax(const Site& site) { return is_float_op(site, {"Softmax"}); }
 
 Step plan_softmax(const KernelJob& job) {
-  const AxisSplit split = split_at(job.input(0).shape, axis_of(job));
+  const AxisSplit split = split_at(job.input(0).shape, normalized_axis(job));
   const Team team = job.team(split.outer * split.size * split.inner * kSoftmaxCost);
   if (split.inner == 1) {
     return {[=, softmax = softmax_fn(job.site.isa)](const Buffers& buffers) {
@@ -59,7 +59,7 @@ bool is_one_row(const Shape& operand, const Shape& input, int axis) {
 
 Step plan_layer_norm(const KernelJob& job) {
   const Shape& shape = job.input(0).shape;
-  const int axis = axis_of(job);
+  const int axis = normalized_axis(job);
   if (!is_one_row(job.input(1).shape, shape, axis)) return {};
   if (job.site.node.has_input(2) && !is_one_row(job.input(2).shape, shape, axis)) return {};
 

@@ -12,7 +12,6 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kResidual = 3;
 constexpr size_t kGate = 4;
 
 class BlockFuser {

@@ -11,7 +11,6 @@ namespace burnish {
 namespace {
 
 constexpr size_t kBias = 2;
-constexpr size_t kResidual = 3;
 
 // A clip is free in registers. Others are applied to a tile's short rows, which saves a trip
 // through memory but may run the function less well than a pass over the whole tensor does.

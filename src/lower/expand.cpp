@@ -75,13 +75,13 @@ ValueId expand_attention(const Expansion& e) {
   return e.emit("Squeeze", {e.emit(e.node.op, inputs, e.node.attributes), axis});
 }
 
-struct Rule {
+struct ExpansionRule {
   std::string_view op;
   ValueId (*expand)(const Expansion&);
   DType result = DType::kFloat32;
 };
 
-constexpr Rule kRules[] = {
+constexpr ExpansionRule kExpansionRules[] = {
     {"Gemm", expand_gemm},
     {"ConvTranspose", expand_conv_transpose},
     {"MatMulInteger", expand_integer_matmul, DType::kInt32},
@@ -101,7 +101,7 @@ constexpr Rule kRules[] = {
 };
 
 ValueId expand(Graph& graph, const Node& node) {
-  for (const Rule& rule : kRules) {
+  for (const ExpansionRule& rule : kExpansionRules) {
     if (rule.op == node.op && rule.result == graph[node.outputs[0]].type.dtype) {
       return rule.expand({graph, node});
     }

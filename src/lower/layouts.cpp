@@ -319,12 +319,12 @@ bool move_shape(const Move& m) {
   return true;
 }
 
-struct Rule {
+struct LayoutRule {
   std::string_view op;
   bool (*move)(const Move&);
 };
 
-constexpr Rule kRules[] = {
+constexpr LayoutRule kLayoutRules[] = {
     {"Conv", move_window},
     {"MaxPool", move_window},
     {"AveragePool", move_window},
@@ -359,8 +359,8 @@ constexpr Rule kRules[] = {
 };
 
 void move_node(const Move& m) {
-  const Rule* rule = std::ranges::find(kRules, m.node.op, &Rule::op);
-  const bool moved = rule != std::end(kRules)
+  const LayoutRule* rule = std::ranges::find(kLayoutRules, m.node.op, &LayoutRule::op);
+  const bool moved = rule != std::end(kLayoutRules)
                          ? rule->move(m)
                          : op_of(m.node).kind == OpKind::kElementwise && move_elementwise(m);
   if (!moved) m.placer.emit(m.node, m.fetch({}), {});

@@ -14,7 +14,6 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kResidual = 3;
 // An int32 holds this many products of a level and a weight less its zero point.
 constexpr int64_t kMaxByteDepth = INT32_MAX / (255 * 255);
 

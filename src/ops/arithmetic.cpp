@@ -159,7 +159,7 @@ constexpr Op arithmetic(std::string_view name, Arity inputs = {2, 2}) {
   return {name, inputs, {}, OpKind::kElementwise, 0, infer_arithmetic<F>, evaluate_with<F>};
 }
 
-constexpr Op kOps[] = {
+constexpr Op kArithmeticOps[] = {
     arithmetic<Add>("Add"),
     arithmetic<Sub>("Sub"),
     arithmetic<Mul>("Mul"),
@@ -181,6 +181,6 @@ const BinaryFunction* find_reduction(std::string_view name) {
   return name == "max" ? &kBinary<Max> : nullptr;
 }
 
-std::span<const Op> arithmetic_ops() { return kOps; }
+std::span<const Op> arithmetic_ops() { return kArithmeticOps; }
 
 }  // namespace burnish

@@ -60,9 +60,9 @@ void evaluate_shift(const Evaluation& run) {
   evaluate_binary(run, shift_function(run.attributes()));
 }
 
-void infer_not(const Inference& in) { in.outputs[0] = {integer_dtype(in), in[0].shape}; }
+void infer_bitwise_not(const Inference& in) { in.outputs[0] = {integer_dtype(in), in[0].shape}; }
 
-void evaluate_not(const Evaluation& run) {
+void evaluate_bitwise_not(const Evaluation& run) {
   const auto* from = static_cast<const uint8_t*>(run[0].data());
   auto* to = static_cast<uint8_t*>(run.outputs[0].data());
   for (size_t i = 0; i < run[0].byte_size(); ++i) to[i] = ~from[i];
@@ -83,17 +83,17 @@ void evaluate_bit_cast(const Evaluation& run) {
   copy_elements(run[0], 0, output, 0, output.size());
 }
 
-constexpr Op kOps[] = {
+constexpr Op kBitsOps[] = {
     bitwise<Bitwise<both>>("BitwiseAnd"),
     bitwise<Bitwise<either>>("BitwiseOr"),
     bitwise<Bitwise<one_of>>("BitwiseXor"),
-    {"BitwiseNot", {}, {}, OpKind::kElementwise, 0, infer_not, evaluate_not},
+    {"BitwiseNot", {}, {}, OpKind::kElementwise, 0, infer_bitwise_not, evaluate_bitwise_not},
     {"BitShift", {2, 2}, {}, OpKind::kElementwise, 0, infer_shift, evaluate_shift},
     {"BitCast", {}, {}, OpKind::kElementwise, 0, infer_bit_cast, evaluate_bit_cast, no_flops},
 };
 
 }  // namespace
 
-std::span<const Op> bit_ops() { return kOps; }
+std::span<const Op> bit_ops() { return kBitsOps; }
 
 }  // namespace burnish

@@ -92,7 +92,7 @@ void evaluate_lrn(const Evaluation& run) {
   store(y, run.outputs[0]);
 }
 
-constexpr Op kOps[] = {
+constexpr Op kChannelNormOps[] = {
     {"InstanceNormalization",
      {3, 3},
      {},
@@ -106,6 +106,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> channel_norm_ops() { return kOps; }
+std::span<const Op> channel_norm_ops() { return kChannelNormOps; }
 
 }  // namespace burnish

@@ -213,7 +213,8 @@ constexpr Op control_op(std::string_view name, int inputs, int bodies,
           .bodies = bodies};
 }
 
-constexpr Op kOps[] = {control_op("If", 1, 2, infer_if), control_op("Loop", 2, 1, infer_loop)};
+constexpr Op kControlOps[] = {control_op("If", 1, 2, infer_if),
+                              control_op("Loop", 2, 1, infer_loop)};
 
 }  // namespace
 
@@ -235,6 +236,6 @@ std::vector<Tensor> run_control(const Node& node, std::span<const Tensor* const>
   return node.op == "If" ? run_if(node, arguments, run_body) : run_loop(node, arguments, run_body);
 }
 
-std::span<const Op> control_ops() { return kOps; }
+std::span<const Op> control_ops() { return kControlOps; }
 
 }  // namespace burnish

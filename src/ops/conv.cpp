@@ -199,7 +199,7 @@ void evaluate_col2im(const Evaluation& run) {
   store(sums, output);
 }
 
-constexpr Op kOps[] = {
+constexpr Op kConvOps[] = {
     {"Conv",
      {2, 3},
      {},
@@ -221,6 +221,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> conv_ops() { return kOps; }
+std::span<const Op> conv_ops() { return kConvOps; }
 
 }  // namespace burnish

@@ -152,10 +152,10 @@ void evaluate_dft(const Evaluation& run) {
   store(result, output);
 }
 
-constexpr Op kOps[] = {{"DFT", {1, 3}, {}, OpKind::kOther, 0b110, infer_dft, evaluate_dft}};
+constexpr Op kFourierOps[] = {{"DFT", {1, 3}, {}, OpKind::kOther, 0b110, infer_dft, evaluate_dft}};
 
 }  // namespace
 
-std::span<const Op> fourier_ops() { return kOps; }
+std::span<const Op> fourier_ops() { return kFourierOps; }
 
 }  // namespace burnish

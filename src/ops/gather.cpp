@@ -246,7 +246,7 @@ void evaluate_reverse_sequence(const Evaluation& run) {
   }
 }
 
-constexpr Op kOps[] = {
+constexpr Op kGatherOps[] = {
     {"ReverseSequence",
      {2, 2},
      {},
@@ -277,6 +277,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> gather_ops() { return kOps; }
+std::span<const Op> gather_ops() { return kGatherOps; }
 
 }  // namespace burnish

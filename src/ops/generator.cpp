@@ -110,7 +110,7 @@ void evaluate_range(const Evaluation& run) {
   });
 }
 
-constexpr Op kOps[] = {
+constexpr Op kGeneratorOps[] = {
     {"Shape", {}, {}, OpKind::kShapeQuery, 0, infer_shape, evaluate_shape, no_flops},
     {"Size", {}, {}, OpKind::kShapeQuery, 0, infer_size, evaluate_size, no_flops},
     {"ConstantOfShape",
@@ -126,6 +126,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> generator_ops() { return kOps; }
+std::span<const Op> generator_ops() { return kGeneratorOps; }
 
 }  // namespace burnish

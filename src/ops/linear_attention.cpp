@@ -141,16 +141,16 @@ void evaluate_linear_attention(const Evaluation& run) {
   if (run.outputs.size() > 1) store(x[kState], run.outputs[1]);
 }
 
-constexpr Op kOps[] = {{"LinearAttention",
-                        {3, 6},
-                        {1, 2},
-                        OpKind::kOther,
-                        0,
-                        infer_linear_attention,
-                        evaluate_linear_attention}};
+constexpr Op kLinearAttentionOps[] = {{"LinearAttention",
+                                       {3, 6},
+                                       {1, 2},
+                                       OpKind::kOther,
+                                       0,
+                                       infer_linear_attention,
+                                       evaluate_linear_attention}};
 
 }  // namespace
 
-std::span<const Op> linear_attention_ops() { return kOps; }
+std::span<const Op> linear_attention_ops() { return kLinearAttentionOps; }
 
 }  // namespace burnish

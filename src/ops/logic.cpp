@@ -87,7 +87,7 @@ void evaluate_where(const Evaluation& run) {
   }
 }
 
-constexpr Op kOps[] = {
+constexpr Op kLogicOps[] = {
     predicate<Comparison<std::equal_to<>>, Accepts::kAny>("Equal"),
     predicate<Comparison<std::less<>>, Accepts::kNumbers>("Less"),
     predicate<Comparison<std::less_equal<>>, Accepts::kNumbers>("LessOrEqual"),
@@ -102,6 +102,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> logic_ops() { return kOps; }
+std::span<const Op> logic_ops() { return kLogicOps; }
 
 }  // namespace burnish

@@ -225,7 +225,7 @@ double block_flops(const Inference& in) {
   return flops;
 }
 
-double pool_flops(const Inference& in) {
+double lowered_pool_flops(const Inference& in) {
   const Ints& window = in.attributes().get<Ints>("kernel_shape");
   double flops = elements(in.outputs[0]);
   for (size_t axis = 0; axis < window.size(); ++axis) {
@@ -234,14 +234,14 @@ double pool_flops(const Inference& in) {
   return flops;
 }
 
-double attention_flops(const Inference& in) {
+double lowered_attention_flops(const Inference& in) {
   const Shape keys = in[1].static_shape().value();
   const Ints& perm = in.attributes().get<Ints>("k_perm");
   const double values = std::max<int64_t>(1, in.outputs[0].shape->back().value());
   return 2 * elements(in.outputs[0]) / values * keys[perm[2]] * (keys[perm[3]] + values);
 }
 
-constexpr Op kOps[] = {
+constexpr Op kLoweredOps[] = {
     lowered<kConv>("cpu.Conv", {2, 4}, weighted_flops),
     lowered<kGatedConv>("cpu.GatedConv", {2, 5}, weighted_flops),
     lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
@@ -251,19 +251,19 @@ constexpr Op kOps[] = {
     lowered<kNarrowed<kSum>>("cpu.Requantize", {1, kNarrowInputs}, nullptr),
     lowered<kGatedQuantize>("cpu.GatedQuantize", {3, 4}, nullptr),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),
-    lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, pool_flops),
-    lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, pool_flops),
+    lowered<kChannelsLast>("cpu.MaxPool", {1, 1}, lowered_pool_flops),
+    lowered<kChannelsLast>("cpu.AveragePool", {1, 1}, lowered_pool_flops),
     lowered<kChannelsLast>("cpu.GroupNormalization", {3, 3}, nullptr),
     lowered<kChannelsLast>("cpu.InstanceNormalization", {3, 3}, nullptr),
     lowered<kChannelsLast>("cpu.LRN", {1, 1}, nullptr),
     lowered<kChannelsLast>("cpu.GridSample", {2, 2}, nullptr),
     lowered<kChannelsLast>("cpu.RoiAlign", {3, 3}, nullptr),
-    lowered<kAttention>("cpu.Attention", {3, 4}, attention_flops),
+    lowered<kAttention>("cpu.Attention", {3, 4}, lowered_attention_flops),
 };
 
 }  // namespace
 
-std::span<const Op> lowered_ops() { return kOps; }
+std::span<const Op> lowered_ops() { return kLoweredOps; }
 
 std::optional<Activation> Activation::of(const Graph& graph, const Node& node) {
   if (node.op == "Relu" || node.op == "Clip") return clip_of(graph, node);

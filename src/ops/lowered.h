@@ -73,6 +73,9 @@ struct Activation {
   void write(Attributes& attributes) const;
 };
 
+// Where a convolution or a dense layer has its residual.
+constexpr size_t kResidual = 3;
+
 // One of the convolutions of a cpu.Block.
 struct BlockStage {
   std::string_view prefix;  // Of its attributes' names.

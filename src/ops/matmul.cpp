@@ -170,7 +170,7 @@ double det_flops(const Inference& in) {
   return elements_of(in[0]) * static_cast<double>(in[0].shape->back().value()) * 2 / 3;
 }
 
-constexpr Op kOps[] = {
+constexpr Op kMatmulOps[] = {
     {"Det", {}, {}, OpKind::kOther, 0, infer_det, evaluate_det, det_flops},
     {"MatMul", {2, 2}, {}, OpKind::kOther, 0, infer_matmul, evaluate_matmul, matmul_flops},
     {"Gemm", {2, 3}, {}, OpKind::kOther, 0, infer_gemm, evaluate_gemm, gemm_flops},
@@ -178,6 +178,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> matmul_ops() { return kOps; }
+std::span<const Op> matmul_ops() { return kMatmulOps; }
 
 }  // namespace burnish

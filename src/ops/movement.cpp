@@ -230,7 +230,7 @@ void evaluate_tile(const Evaluation& run) {
   copy_strided(run[0], 0, strides, shape, run.outputs[0]);
 }
 
-constexpr Op kOps[] = {
+constexpr Op kMovementOps[] = {
     {"Transpose", {}, {}, OpKind::kMovement, 0, infer_transpose, evaluate_transpose, no_flops},
     {"Concat", {1, kVariadic}, {}, OpKind::kMovement, 0, infer_concat, evaluate_concat, no_flops},
     {"Split",
@@ -248,6 +248,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> movement_ops() { return kOps; }
+std::span<const Op> movement_ops() { return kMovementOps; }
 
 }  // namespace burnish

@@ -191,7 +191,7 @@ double attention_flops(const Inference& in) {
   return 2 * keys * (elements_of(in[0]) + elements_of(in.outputs[0]));
 }
 
-constexpr Op kOps[] = {
+constexpr Op kNormalizationOps[] = {
     {"Softmax", {}, {}, OpKind::kOther, 0, infer_softmax, evaluate_softmax<softmax>},
     {"LogSoftmax", {}, {}, OpKind::kOther, 0, infer_softmax, evaluate_softmax<log_softmax>},
     {"BatchNormalization", {5, 5}, {}, OpKind::kOther, 0, infer_batch_norm, evaluate_batch_norm},
@@ -214,6 +214,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> normalization_ops() { return kOps; }
+std::span<const Op> normalization_ops() { return kNormalizationOps; }
 
 }  // namespace burnish

@@ -120,13 +120,13 @@ void evaluate_trilu(const Evaluation& run) {
 }
 
 // Neither is a movement: both bring in elements of their own.
-constexpr Op kOps[] = {
+constexpr Op kPadOps[] = {
     {"Pad", {2, 4}, {}, OpKind::kOther, 0b1010, infer_pad, evaluate_pad, no_flops},
     {"Trilu", {1, 2}, {}, OpKind::kOther, 0, infer_trilu, evaluate_trilu, no_flops},
 };
 
 }  // namespace
 
-std::span<const Op> pad_ops() { return kOps; }
+std::span<const Op> pad_ops() { return kPadOps; }
 
 }  // namespace burnish

@@ -212,7 +212,7 @@ double pool_flops(const Inference& in) {
   return flops;
 }
 
-constexpr Op kOps[] = {
+constexpr Op kPoolOps[] = {
     {"LpPool", {}, {}, OpKind::kOther, 0, infer_lp_pool, evaluate_lp_pool, pool_flops},
     {"MaxUnpool", {2, 3}, {}, OpKind::kOther, 0b100, infer_max_unpool, evaluate_max_unpool},
     {"MaxPool", {}, {1, 2}, OpKind::kOther, 0, infer_max_pool, evaluate_max_pool, pool_flops},
@@ -228,6 +228,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> pool_ops() { return kOps; }
+std::span<const Op> pool_ops() { return kPoolOps; }
 
 }  // namespace burnish

@@ -214,7 +214,7 @@ constexpr Op integer_product(std::string_view name) {
           integer_product_flops};
 }
 
-constexpr Op kOps[] = {
+constexpr Op kQuantizeOps[] = {
     {"QuantizeLinear", {2, 3}, {}, OpKind::kOther, 0, infer_quantize, evaluate_quantize},
     {"DequantizeLinear", {2, 3}, {}, OpKind::kOther, 0, infer_dequantize, evaluate_dequantize},
     {"RoundToBytes", {}, {}, OpKind::kOther, 0, infer_round_to_bytes, evaluate_round_to_bytes},
@@ -249,6 +249,6 @@ IntegerRange quantized_range(DType dtype) {
   fail("quantized elements are {}, expected integers of 8 or 16 bits", dtype);
 }
 
-std::span<const Op> quantize_ops() { return kOps; }
+std::span<const Op> quantize_ops() { return kQuantizeOps; }
 
 }  // namespace burnish

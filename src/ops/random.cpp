@@ -79,20 +79,20 @@ void evaluate_normal(const Evaluation& run) {
   store(values, run.outputs[0]);
 }
 
-constexpr Op kOps[] = {
+constexpr Op kRandomOps[] = {
     {"RandomNormalLike", {}, {}, OpKind::kOther, 0, infer_random, evaluate_normal},
     {"RandomUniformLike", {}, {}, OpKind::kOther, 0, infer_random, evaluate_uniform},
 };
 
 }  // namespace
 
-std::span<const Op> random_ops() { return kOps; }
+std::span<const Op> random_ops() { return kRandomOps; }
 
 bool is_random(const Node& node) {
   const auto holds_one = [](const Graph& body) {
     return std::ranges::any_of(body.nodes, is_random);
   };
-  return std::ranges::find(kOps, node.op, &Op::name) != std::end(kOps) ||
+  return std::ranges::find(kRandomOps, node.op, &Op::name) != std::end(kRandomOps) ||
          std::ranges::any_of(node.bodies, holds_one);
 }
 

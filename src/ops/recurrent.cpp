@@ -227,7 +227,8 @@ constexpr Op recurrent(std::string_view name, int inputs, int outputs) {
           0,    infer_recurrent, evaluate_recurrent, recurrent_flops};
 }
 
-constexpr Op kOps[] = {recurrent("GRU", 6, 2), recurrent("LSTM", 8, 3), recurrent("RNN", 6, 2)};
+constexpr Op kRecurrentOps[] = {recurrent("GRU", 6, 2), recurrent("LSTM", 8, 3),
+                                recurrent("RNN", 6, 2)};
 
 }  // namespace
 
@@ -261,6 +262,6 @@ void check_sequence_length(int64_t length, int64_t steps) {
     fail("a sequence length is {}, but there are {} steps", length, steps);
 }
 
-std::span<const Op> recurrent_ops() { return kOps; }
+std::span<const Op> recurrent_ops() { return kRecurrentOps; }
 
 }  // namespace burnish

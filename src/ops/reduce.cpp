@@ -211,7 +211,7 @@ constexpr Op reduction(std::string_view name, void (*evaluate)(const Evaluation&
   return {name, {1, 2}, {}, OpKind::kOther, 0b10, infer, evaluate, input_flops};
 }
 
-constexpr Op kOps[] = {
+constexpr Op kReduceOps[] = {
     reduction("ReduceSum", evaluate_reduction<Sum>),
     reduction("ReduceProd", evaluate_reduction<Product>, infer_product),
     reduction("ReduceMin", evaluate_reduction<Minimum>, infer_reduction<Accepts::kAny>),
@@ -242,6 +242,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> reduce_ops() { return kOps; }
+std::span<const Op> reduce_ops() { return kReduceOps; }
 
 }  // namespace burnish

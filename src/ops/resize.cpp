@@ -29,8 +29,8 @@ enum class Mapping : uint8_t {
 enum class Rounding : uint8_t { kHalfDown, kHalfUp, kFloor, kCeil };
 enum class Aspect : uint8_t { kStretch, kNotLarger, kNotSmaller };
 
-struct Settings {
-  explicit Settings(const Attributes& attributes)
+struct ResizeSettings {
+  explicit ResizeSettings(const Attributes& attributes)
       : mode(static_cast<Mode>(read_choice(attributes, "mode", {"nearest", "linear", "cubic"}))),
         mapping(static_cast<Mapping>(read_choice(
             attributes, "coordinate_transformation_mode",
@@ -131,7 +131,7 @@ Dims stated_sizes(const Inference& in, const Dims& inputs, Aspect aspect) {
 }
 
 void infer_resize(const Inference& in) {
-  const Settings settings(in.attributes());
+  const ResizeSettings settings(in.attributes());
   in.attributes().get<float>("extrapolation_value", 0);
   const bool copies = settings.mode == Mode::kNearest;
   in.outputs[0] = {expect_dtype(in, 0, copies ? Accepts::kAny : Accepts::kNumbers)};
@@ -188,7 +188,7 @@ double rounded(double x, Rounding rounding) {
 }
 
 // Appends the taps around `x` of a kernel that is widened by 1 / `sharpness`.
-void add_taps(ResizeFilter& filter, double x, double sharpness, const Settings& settings) {
+void add_taps(ResizeFilter& filter, double x, double sharpness, const ResizeSettings& settings) {
   const int64_t first = static_cast<int64_t>(std::floor(x)) - filter.taps / 2 + 1;
   double total = 0;
   for (int64_t source = first; source < first + filter.taps; ++source) {
@@ -204,7 +204,7 @@ void add_taps(ResizeFilter& filter, double x, double sharpness, const Settings& 
   for (double& weight : std::span(filter.weights).last(filter.taps)) weight /= total;
 }
 
-ResizeFilter make_filter(int axis, const Stretch& stretch, const Settings& settings) {
+ResizeFilter make_filter(int axis, const Stretch& stretch, const ResizeSettings& settings) {
   ResizeFilter filter = {.axis = axis, .input = stretch.input, .output = stretch.output};
   const double sharpness = settings.antialias ? std::min(stretch.scale, 1.0F) : 1;
   if (settings.mode != Mode::kNearest) {
@@ -264,7 +264,7 @@ void evaluate_resize(const Evaluation& run) {
   // Shrinking comes first, so that no step is larger than both ends.
   std::stable_partition(filters.begin(), filters.end(),
                         [](const ResizeFilter& f) { return f.output < f.input; });
-  const bool copies = Settings(run.attributes()).mode == Mode::kNearest;
+  const bool copies = ResizeSettings(run.attributes()).mode == Mode::kNearest;
   Tensor x = copies ? run[0] : converted(run[0], DType::kFloat64);
   for (const ResizeFilter& filter : filters) x = apply(filter, x);
   if (!copies && !is_float(output.dtype())) {
@@ -278,7 +278,7 @@ void evaluate_resize(const Evaluation& run) {
   }
 }
 
-constexpr Op kOps[] = {
+constexpr Op kResizeOps[] = {
     {"Resize",
      {1, 4},
      {},
@@ -292,7 +292,7 @@ constexpr Op kOps[] = {
 
 std::vector<ResizeFilter> resize_filters(const Attributes& attributes, const Shape& shape,
                                          std::span<const Tensor* const> inputs) {
-  const Settings settings(attributes);
+  const ResizeSettings settings(attributes);
   const Ints axes = listed_axes(attributes, static_cast<int>(shape.size()));
   Shape sizes;
   for (const int64_t axis : axes) sizes.push_back(shape[axis]);
@@ -326,6 +326,6 @@ double cubic_weight(double distance, double a) {
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-std::span<const Op> resize_ops() { return kOps; }
+std::span<const Op> resize_ops() { return kResizeOps; }
 
 }  // namespace burnish

@@ -242,7 +242,7 @@ void evaluate_deform_conv(const Evaluation& run) {
 
 double deform_conv_flops(const Inference& in) { return find_op("Conv")->flops(in); }
 
-constexpr Op kOps[] = {
+constexpr Op kSamplingOps[] = {
     {"GridSample", {2, 2}, {}, OpKind::kOther, 0, infer_grid_sample, evaluate_grid_sample},
     {"AffineGrid", {2, 2}, {}, OpKind::kOther, 0b10, infer_affine_grid, evaluate_affine_grid},
     {"RoiAlign", {3, 3}, {}, OpKind::kOther, 0, infer_roi_align, evaluate_roi_align},
@@ -345,6 +345,6 @@ void check_roi_image(int64_t image, int64_t batch) {
     fail("a region is in image {}, but the batch has {}", image, batch);
 }
 
-std::span<const Op> sampling_ops() { return kOps; }
+std::span<const Op> sampling_ops() { return kSamplingOps; }
 
 }  // namespace burnish

@@ -166,7 +166,7 @@ void evaluate_unique(const Evaluation& run) {
   std::copy_n(results, run.outputs.size(), run.outputs.begin());
 }
 
-constexpr Op kOps[] = {
+constexpr Op kSelectionOps[] = {
     {"TopK", {2, 2}, {1, 2}, OpKind::kOther, 0b10, infer_top_k, evaluate_top_k},
     {.name = "NonZero",
      .infer = infer_non_zero,
@@ -181,6 +181,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> selection_ops() { return kOps; }
+std::span<const Op> selection_ops() { return kSelectionOps; }
 
 }  // namespace burnish

@@ -124,7 +124,7 @@ void evaluate_length(const Evaluation& run) {
   run.outputs[0] = Tensor::of<int64_t>({}, {std::ssize(items_of(run[0]))});
 }
 
-void infer_split(const Inference& in) {
+void infer_split_to_sequence(const Inference& in) {
   if (in.has(1)) expect_dtype(in, 1, Accepts::kIndices);
   if (in.has(1) && in[1].rank() > 1) fail("split is {}, but must be a number or a list", in[1]);
   const bool keeps = read_flag(in.attributes(), "keepdims", true);
@@ -146,7 +146,7 @@ Ints piece_sizes(const Tensor& split, int64_t length) {
   return sizes;
 }
 
-void evaluate_split(const Evaluation& run) {
+void evaluate_split_to_sequence(const Evaluation& run) {
   const int axis = normalize_axis(run.attributes().get<int64_t>("axis", 0), run[0].rank());
   const int64_t length = run[0].shape()[axis];
   const Ints sizes = piece_sizes(run.has(1) ? run[1] : scalar_tensor(DType::kInt64, 1), length);
@@ -167,7 +167,7 @@ void evaluate_split(const Evaluation& run) {
   run.outputs[0] = make_sequence(run[0].dtype(), std::move(items));
 }
 
-void infer_concat(const Inference& in) {
+void infer_concat_from_sequence(const Inference& in) {
   Type output = {expect_form(in, 0, true).dtype, in[0].shape};
   const auto given = in.attributes().get<int64_t>("axis");
   const int added = read_flag(in.attributes(), "new_axis") ? 1 : 0;
@@ -179,7 +179,7 @@ void infer_concat(const Inference& in) {
   in.outputs[0] = with_own_sizes(std::move(output));
 }
 
-void evaluate_concat(const Evaluation& run) {
+void evaluate_concat_from_sequence(const Evaluation& run) {
   std::vector<Tensor> items = items_of(run[0]);
   if (items.empty()) fail("the sequence is empty, so there is nothing to join");
   const auto axis = run.attributes().get<int64_t>("axis");
@@ -200,15 +200,17 @@ constexpr Op sequence_op(std::string_view name, Arity inputs, bool takes_sequenc
           .takes_sequences = takes_sequences};
 }
 
-constexpr Op kOps[] = {
+constexpr Op kSequenceOps[] = {
     sequence_op("SequenceEmpty", {0, 0}, false, infer_empty, evaluate_empty),
     sequence_op("SequenceConstruct", {1, kVariadic}, false, infer_construct, evaluate_construct),
-    sequence_op("SplitToSequence", {1, 2}, false, infer_split, evaluate_split),
+    sequence_op("SplitToSequence", {1, 2}, false, infer_split_to_sequence,
+                evaluate_split_to_sequence),
     sequence_op("SequenceInsert", {2, 3}, true, infer_insert, evaluate_insert),
     sequence_op("SequenceErase", {1, 2}, true, infer_erase, evaluate_erase),
     sequence_op("SequenceAt", {2, 2}, true, infer_at, evaluate_at),
     sequence_op("SequenceLength", {1, 1}, true, infer_length, evaluate_length),
-    sequence_op("ConcatFromSequence", {1, 1}, true, infer_concat, evaluate_concat),
+    sequence_op("ConcatFromSequence", {1, 1}, true, infer_concat_from_sequence,
+                evaluate_concat_from_sequence),
 };
 
 }  // namespace
@@ -222,6 +224,6 @@ Type actual_type(const Tensor& value) {
   return {value.dtype(), to_dims(value.shape())};
 }
 
-std::span<const Op> sequence_ops() { return kOps; }
+std::span<const Op> sequence_ops() { return kSequenceOps; }
 
 }  // namespace burnish

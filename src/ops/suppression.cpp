@@ -88,7 +88,7 @@ struct Candidate {
   int64_t box = 0;
 };
 
-struct Settings {
+struct SuppressionSettings {
   bool centered = false;
   int64_t max_boxes = 0;
   float max_overlap = 0;
@@ -96,7 +96,8 @@ struct Settings {
 };
 
 // The boxes that one class keeps, the best first.
-Ints select_boxes(const float* boxes, std::span<const float> scores, const Settings& settings) {
+Ints select_boxes(const float* boxes, std::span<const float> scores,
+                  const SuppressionSettings& settings) {
   std::vector<Candidate> candidates;
   for (int64_t box = 0; box < std::ssize(scores); ++box) {
     const float score = scores[box];
@@ -179,7 +180,7 @@ class Member {
 
   Tensor boxes_;
   Tensor scores_;
-  Settings settings_;
+  SuppressionSettings settings_;
   std::vector<Ints> selected_;
 };
 
@@ -195,21 +196,21 @@ void evaluate_suppression(const Evaluation& run) {
   std::ranges::transform(members, run.outputs.begin(), &Member::result);
 }
 
-constexpr Op kOps[] = {{.name = "NonMaxSuppression",
-                        .inputs = {2, kSuppressionInputs},
-                        .infer = infer_suppression,
-                        .evaluate = evaluate_suppression,
-                        .sizes_from_data = true},
-                       {.name = kGroupedSuppression,
-                        .inputs = {2, kSuppressionInputs* kMaxSuppressions},
-                        .outputs = {1, kMaxSuppressions},
-                        .infer = infer_suppression,
-                        .evaluate = evaluate_suppression,
-                        .sizes_from_data = true}};
+constexpr Op kSuppressionOps[] = {{.name = "NonMaxSuppression",
+                                   .inputs = {2, kSuppressionInputs},
+                                   .infer = infer_suppression,
+                                   .evaluate = evaluate_suppression,
+                                   .sizes_from_data = true},
+                                  {.name = kGroupedSuppression,
+                                   .inputs = {2, kSuppressionInputs* kMaxSuppressions},
+                                   .outputs = {1, kMaxSuppressions},
+                                   .infer = infer_suppression,
+                                   .evaluate = evaluate_suppression,
+                                   .sizes_from_data = true}};
 
 }  // namespace
 
-std::span<const Op> suppression_ops() { return kOps; }
+std::span<const Op> suppression_ops() { return kSuppressionOps; }
 
 Node suppression_in(const Node& group, size_t member) {
   Node node = {"NonMaxSuppression", {}, {group.outputs[member]}, group.attributes, group.origins};

@@ -199,7 +199,7 @@ void infer_cast(const Inference& in) {
 
 void evaluate_cast(const Evaluation& run) { convert(run[0], run.outputs[0]); }
 
-constexpr Op kOps[] = {
+constexpr Op kUnaryOps[] = {
     real<::sqrt>("Sqrt"),
     real<reciprocal>("Reciprocal"),
     real<::exp>("Exp"),
@@ -241,6 +241,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> unary_ops() { return kOps; }
+std::span<const Op> unary_ops() { return kUnaryOps; }
 
 }  // namespace burnish

@@ -124,7 +124,7 @@ void evaluate_view(const Evaluation& run) {
   copy_elements(run[0], 0, run.outputs[0], 0, run[0].size());
 }
 
-constexpr Op kOps[] = {
+constexpr Op kViewOps[] = {
     {"Identity", {}, {}, OpKind::kView, 0, infer_identity, evaluate_view, no_flops, false, true},
     {"Dropout", {1, 3}, {}, OpKind::kView, 0, infer_dropout, evaluate_view, no_flops},
     {"Reshape", {2, 2}, {}, OpKind::kView, 0b10, infer_reshape, evaluate_view, no_flops},
@@ -135,6 +135,6 @@ constexpr Op kOps[] = {
 
 }  // namespace
 
-std::span<const Op> view_ops() { return kOps; }
+std::span<const Op> view_ops() { return kViewOps; }
 
 }  // namespace burnish

@@ -42,8 +42,8 @@ Ints read_setting(const Attributes& attributes, std::string_view name, size_t co
 int64_t extent(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
 // The attributes, checked. The window's sizes are still to be filled in.
-struct Settings {
-  Settings(const Attributes& attributes, size_t rank, const Ints& kernel)
+struct WindowSettings {
+  WindowSettings(const Attributes& attributes, size_t rank, const Ints& kernel)
       : padding(read_padding(attributes)),
         ceil_mode(attributes.get<int64_t>("ceil_mode", 0) != 0 && padding == Padding::kExplicit) {
     check_setting("kernel_shape", kernel, rank, 1);
@@ -94,7 +94,7 @@ Dim covered(const WindowAxis& axis, const Dim& input) {
 }  // namespace
 
 Dims window_output(const Attributes& attributes, const Dims& input, const Ints& kernel) {
-  const Settings settings(attributes, input.size(), kernel);
+  const WindowSettings settings(attributes, input.size(), kernel);
   Dims output(input.size());
   for (size_t i = 0; i < input.size(); ++i)
     output[i] = settings.output(settings.window[i], input[i]);
@@ -102,7 +102,7 @@ Dims window_output(const Attributes& attributes, const Dims& input, const Ints& 
 }
 
 Window resolve_window(const Attributes& attributes, const Shape& input, const Ints& kernel) {
-  const Settings settings(attributes, input.size(), kernel);
+  const WindowSettings settings(attributes, input.size(), kernel);
   Window window = settings.window;
   for (size_t i = 0; i < input.size(); ++i) {
     WindowAxis& axis = window[i];
@@ -119,7 +119,7 @@ Window resolve_window(const Attributes& attributes, const Shape& input, const In
 
 Dims transposed_window_output(const Attributes& attributes, const Dims& input, const Ints& kernel) {
   const size_t rank = input.size();
-  const Settings settings(attributes, rank, kernel);
+  const WindowSettings settings(attributes, rank, kernel);
   const Ints extra = read_setting(attributes, "output_padding", rank, 0);
   if (std::ranges::count(input, Dim(0)) > 0) fail("a spatial axis of the input is empty");
   if (Ints stated = attributes.get<Ints>("output_shape", {}); !stated.empty()) {
@@ -143,7 +143,7 @@ Dims transposed_window_output(const Attributes& attributes, const Dims& input, c
 
 Window resolve_transposed_window(const Attributes& attributes, const Shape& input,
                                  const Ints& kernel) {
-  const Settings settings(attributes, input.size(), kernel);
+  const WindowSettings settings(attributes, input.size(), kernel);
   const Dims output = transposed_window_output(attributes, to_dims(input), kernel);
   const Ints extra = read_setting(attributes, "output_padding", input.size(), 0);
   const bool derives_pads =

@@ -68,7 +68,7 @@ std::vector<Distance> distance_by_part(const Tensor& got, const Tensor& want, co
 }
 
 // The largest error of one output so far.
-class Verdict {
+class ErrorTally {
  public:
   void compare(const Tensor& got, const Tensor& want, const Parts& parts) {
     if (got.dtype() != want.dtype() || got.shape() != want.shape()) {
@@ -148,7 +148,7 @@ std::vector<OutputError> Oracle::compare(std::span<const Tensors> results,
                                          std::span<const Tensors> answers) const {
   std::vector<OutputError> errors(real_outputs_);
   for (const auto& [outputs, blamed, name] : subjects_) {
-    Verdict verdict;
+    ErrorTally verdict;
     for (size_t i = 0; i < results.size(); ++i) {
       if (const size_t only = outputs[0]; outputs.size() == 1) {
         verdict.compare(results[i][only], answers[i][only], expected_[i].parts[only]);

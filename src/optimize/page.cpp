@@ -7,7 +7,7 @@ namespace burnish {
 namespace {
 
 // Browsers are told to run and fetch nothing, in case a name should ever slip past escaped().
-constexpr std::string_view kHead = R"(<!DOCTYPE html>
+constexpr std::string_view kPageHead = R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -107,7 +107,7 @@ std::string page(std::string_view title, std::string_view headline, std::string_
   return cat(
       "{}<title>{}</title>\n</head>\n<body>\n<h1>{}</h1>\n<p class=\"quiet\">{}</p>\n{}</body>\n"
       "</html>\n",
-      kHead, escaped(title), escaped(headline), escaped(byline), body);
+      kPageHead, escaped(title), escaped(headline), escaped(byline), body);
 }
 
 }  // namespace burnish

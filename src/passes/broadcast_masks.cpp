@@ -17,7 +17,7 @@
 namespace burnish {
 namespace {
 
-constexpr int kMaxDepth = 4;
+constexpr int kMaxMaskDepth = 4;
 
 // Whether a Tile repeats only axes of size 1.
 bool only_stretches(const Type& from, const Type& to) {
@@ -56,7 +56,7 @@ bool broadcast_mask(Rewriter& graph, const Node& root) {
   if (root.op != "Where") return false;
   const auto has_full_shape = [&](ValueId id) { return same_shape(graph, id, root.outputs[0]); };
   if (!has_full_shape(root.inputs[1]) && !has_full_shape(root.inputs[2])) return false;
-  const std::optional<ValueId> mask = add_unrepeated(graph, root.inputs[0], kMaxDepth);
+  const std::optional<ValueId> mask = add_unrepeated(graph, root.inputs[0], kMaxMaskDepth);
   return mask && graph.replace(graph.rebuild(root, {*mask, root.inputs[1], root.inputs[2]}, {}));
 }
 

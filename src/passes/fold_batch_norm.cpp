@@ -121,7 +121,7 @@ std::optional<ValueId> add_folded(Rewriter& graph, const Layer& layer,
                    : graph.add("Add", {product, bias_id});
 }
 
-bool fold(Rewriter& graph, const Node& root) {
+bool fold_norm_at(Rewriter& graph, const Node& root) {
   constexpr size_t kMaxTransposes = 4;
   const std::optional<ChannelAffine> affine = as_channel_affine(graph, root);
   // An Add right after a MatMul is that layer's bias already.
@@ -150,6 +150,6 @@ bool fold(Rewriter& graph, const Node& root) {
 
 }  // namespace
 
-int fold_batch_norm(Graph& graph) { return Rewriter::run(graph, {fold}); }
+int fold_batch_norm(Graph& graph) { return Rewriter::run(graph, {fold_norm_at}); }
 
 }  // namespace burnish

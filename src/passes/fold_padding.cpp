@@ -68,7 +68,7 @@ bool keeps_windows(const Attributes& pool, const Ints& added, const Ints& total)
   return pool.get<int64_t>("ceil_mode", 0) == 0 || all_zero(std::span(added).last(kernel.size()));
 }
 
-bool fold(Rewriter& graph, const Node& root) {
+bool fold_pad_at(Rewriter& graph, const Node& root) {
   if (root.op != "Conv" && root.op != "AveragePool" && root.op != "MaxPool") return false;
   if (root.outputs.size() > 1) return false;  // A MaxPool's indices count the padding.
   const std::optional<Padding> padding = match_spatial_padding(graph, root.inputs[0]);
@@ -107,6 +107,6 @@ bool fold(Rewriter& graph, const Node& root) {
 
 }  // namespace
 
-int fold_padding(Graph& graph) { return Rewriter::run(graph, {fold}); }
+int fold_padding(Graph& graph) { return Rewriter::run(graph, {fold_pad_at}); }
 
 }  // namespace burnish

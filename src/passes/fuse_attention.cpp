@@ -134,7 +134,7 @@ ValueId add_keys(Rewriter& graph, ValueId transposed, double& scale) {
   return add_transpose(graph, transposed, swap);
 }
 
-bool fuse(Rewriter& graph, const Node& root) {
+bool fuse_attention_at(Rewriter& graph, const Node& root) {
   if (root.op != "MatMul" || !yields_fast_float(graph, root)) return false;
   const DType dtype = graph.type(root.outputs[0]).dtype;
   const auto peel = [&](ValueId id) {
@@ -212,7 +212,7 @@ class MaskNarrower {
 }  // namespace
 
 int fuse_attention(Graph& graph) {
-  const int fused = Rewriter::run(graph, {fuse});
+  const int fused = Rewriter::run(graph, {fuse_attention_at});
   return fused + Rewriter::run(graph, {MaskNarrower()}, /*sweeps=*/1);
 }
 

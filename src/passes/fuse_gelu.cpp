@@ -44,7 +44,7 @@ bool fuse_tanh_form(Rewriter& graph, const Polynomial& formula) {
   return graph.replace(graph.add("Gelu", {x}, {{"approximate", std::string("tanh")}}));
 }
 
-bool fuse(Rewriter& graph, const Node& root) {
+bool fuse_gelu_at(Rewriter& graph, const Node& root) {
   if (!yields_fast_float(graph, root)) return false;
   const Polynomial formula = expand(graph, root);
   return fuse_exact_form(graph, formula) || fuse_tanh_form(graph, formula);
@@ -52,6 +52,6 @@ bool fuse(Rewriter& graph, const Node& root) {
 
 }  // namespace
 
-int fuse_gelu(Graph& graph) { return Rewriter::run(graph, {fuse}); }
+int fuse_gelu(Graph& graph) { return Rewriter::run(graph, {fuse_gelu_at}); }
 
 }  // namespace burnish

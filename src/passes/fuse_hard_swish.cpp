@@ -31,7 +31,7 @@ bool fuse_clip_form(Rewriter& graph, const Polynomial& formula) {
   return graph.replace(graph.add("HardSwish", {gated->x}));
 }
 
-bool fuse(Rewriter& graph, const Node& root) {
+bool fuse_hard_swish_at(Rewriter& graph, const Node& root) {
   if ((root.op != "Mul" && root.op != "Div") || !yields_fast_float(graph, root)) return false;
   const Polynomial formula = expand(graph, root);
   return fuse_hard_sigmoid_form(graph, formula) || fuse_clip_form(graph, formula);
@@ -39,6 +39,6 @@ bool fuse(Rewriter& graph, const Node& root) {
 
 }  // namespace
 
-int fuse_hard_swish(Graph& graph) { return Rewriter::run(graph, {fuse}); }
+int fuse_hard_swish(Graph& graph) { return Rewriter::run(graph, {fuse_hard_swish_at}); }
 
 }  // namespace burnish

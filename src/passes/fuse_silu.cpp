@@ -8,7 +8,7 @@
 namespace burnish {
 namespace {
 
-bool fuse(Rewriter& graph, const Node& root) {
+bool fuse_silu_at(Rewriter& graph, const Node& root) {
   if (root.op != "Mul" || !yields_fast_float(graph, root)) return false;
   for (const int side : {0, 1}) {
     const ValueId x = root.inputs[side];
@@ -20,6 +20,6 @@ bool fuse(Rewriter& graph, const Node& root) {
 
 }  // namespace
 
-int fuse_silu(Graph& graph) { return Rewriter::run(graph, {fuse}); }
+int fuse_silu(Graph& graph) { return Rewriter::run(graph, {fuse_silu_at}); }
 
 }  // namespace burnish

@@ -14,8 +14,8 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kMostKernels = 500;
-constexpr size_t kMostTotals = 25;
+constexpr size_t kMostKernelRows = 500;
+constexpr size_t kMostTotalRows = 25;
 
 // The id of a line's row in the annotated source. Empty if it has none.
 std::string anchor_of(const Profile& profile, const std::string& path, int line) {
@@ -91,10 +91,10 @@ std::string Profile::to_html() const {
   html += section("Roofline", roofline_chart(*this));
   html += section("Source", annotated_source(*this));
   html += section("Summary", fact_table(*this));
-  html += section("Operator types", type_table(*this, kMostTotals));
-  html += section("Modules", module_table(*this, kMostTotals));
-  html += section("Lines", line_table(*this, kMostTotals));
-  html += section("Kernels", kernel_table(*this, kMostKernels, true));
+  html += section("Operator types", type_table(*this, kMostTotalRows));
+  html += section("Modules", module_table(*this, kMostTotalRows));
+  html += section("Lines", line_table(*this, kMostTotalRows));
+  html += section("Kernels", kernel_table(*this, kMostKernelRows, true));
   return page("Burnish profile: " + title_of(source), headline(*this), byline(*this), html);
 }
 

@@ -16,7 +16,6 @@
 namespace burnish::testing {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kLargest = std::numeric_limits<float>::max();
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }

@@ -13,6 +13,7 @@
 #include "optimize/generate.h"
 #include "optimize/measure.h"
 #include "optimize/words.h"
+#include "support/graphs.h"
 
 namespace burnish {
 namespace {
@@ -26,26 +27,21 @@ using ::testing::Gt;
 using ::testing::HasSubstr;
 using ::testing::Lt;
 using ::testing::ThrowsMessage;
+using testing::typed_graph;
 
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-Graph graph_of(std::string_view text) {
-  Graph graph = parse_graph(text);
-  infer_types(graph);
-  return graph;
-}
-
 GeneratedData generate(std::string_view text, int count = 2) {
   Progress progress({});
-  Build build({graph_of(text)}, 1, progress);
+  Build build({typed_graph(text)}, 1, progress);
   return generate_data(build.session(), count);
 }
 
 TEST(Race, HeavyBuildsTakeTurnsInMemory) {
   const Recipe recipe = {
-      graph_of("input x: float32[1,1]\nconst w: float32[1,2] = [3,4]\n"
-               "y = MatMul(x, w)\noutput y")};
+      typed_graph("input x: float32[1,1]\nconst w: float32[1,2] = [3,4]\n"
+                  "y = MatMul(x, w)\noutput y")};
   const Tensors samples[] = {{scalar_tensor(DType::kFloat32, 2).reshaped({1, 1})}};
   std::vector<const Build*> builds;
   bool were_both_packed = false;
@@ -176,7 +172,7 @@ Tensor floats(const std::vector<float>& values) { return Tensor::of({std::ssize(
 // The first output's error, for a model that answers as if each sample had been its `seen` twin.
 OutputError error_of(std::string_view text, const std::vector<Tensors>& samples,
                      const std::vector<Tensors>& seen) {
-  Oracle oracle(graph_of(text));
+  Oracle oracle(typed_graph(text));
   std::vector<Tensors> results;
   for (size_t i = 0; i < samples.size(); ++i) {
     oracle.expect(samples[i], evaluate_graph(oracle.probed_graph(), samples[i]));
@@ -299,12 +295,12 @@ TEST(Accuracy, LetsAScoreCrossAThreshold) {
     EXPECT_THAT(error_of(filter + rest, {{floats({2, 1})}}, {{floats({2, 1.001F})}}).error,
                 AllOf(Gt(0), Lt(1e-3)));
   }
-  const Oracle activation(graph_of(filter + "y = Where(over, x, t) output y"));
+  const Oracle activation(typed_graph(filter + "y = Where(over, x, t) output y"));
   EXPECT_EQ(activation.probed_graph().outputs.size(), 1);
 }
 
 TEST(Accuracy, TakesABranchThatHoldsAChoiceAsOne) {
-  Graph graph = graph_of("input go: bool[] input x: float32[2] output x");
+  Graph graph = typed_graph("input go: bool[] input x: float32[2] output x");
   Node node = {"If", graph.inputs, {graph.outputs[0].value = graph.add_value("y")}};
   node.bodies.assign(2, parse_graph("input go: bool[] input x: float32[2] y = ArgMax(x) output y"));
   graph.nodes.push_back(node);
@@ -345,7 +341,7 @@ TEST(Accuracy, FindsThePartsOfDetectionsWhoseNumberDependsOnData) {
 }
 
 TEST(Accuracy, CatchesAFaultInAChoiceOrAfterIt) {
-  Oracle oracle(graph_of(kClassifier));
+  Oracle oracle(typed_graph(kClassifier));
   const Tensors sample = {floats({0, 1})};
   const Tensors right = evaluate_graph(oracle.probed_graph(), sample);
   oracle.expect(sample, right);

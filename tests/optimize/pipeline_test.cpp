@@ -15,6 +15,7 @@
 #include "optimize/rewrites.h"
 #include "runtime/model_access.h"
 #include "support/folder.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish {
@@ -23,6 +24,7 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using testing::typed_graph;
 
 constexpr std::string_view kLayer = R"(
     input x: float32[16,64]
@@ -30,12 +32,6 @@ constexpr std::string_view kLayer = R"(
     product = MatMul(x, w)
     y = Relu(product)
     output y)";
-
-Graph graph_of(std::string_view text) {
-  Graph graph = parse_graph(text);
-  infer_types(graph);
-  return graph;
-}
 
 Optimized optimize_with(const Graph& graph, const std::vector<Pass>& passes,
                         Options options = {.budget = 0}) {
@@ -88,7 +84,7 @@ int leave_a_hole(Graph& graph) {
 }
 
 TEST(Pipeline, RevertsAndNamesFaultySteps) {
-  const Graph graph = graph_of(kLayer);
+  const Graph graph = typed_graph(kLayer);
   const Optimized result = optimize_with(graph, {{"wrong", "", nudge_weights},
                                                  {"throws", "", break_and_throw},
                                                  {"malformed", "", leave_a_hole},
@@ -108,16 +104,16 @@ TEST(Pipeline, RevertsAndNamesFaultySteps) {
 }
 
 TEST(Pipeline, MeasuresErrorFromTheBaselineSoItCannotCreep) {
-  const Optimized result =
-      optimize_with(graph_of(kLayer), {{"first", "", nudge_weights}, {"second", "", nudge_weights}},
-                    {.max_error = 5e-4, .budget = 0});
+  const Optimized result = optimize_with(
+      typed_graph(kLayer), {{"first", "", nudge_weights}, {"second", "", nudge_weights}},
+      {.max_error = 5e-4, .budget = 0});
   EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kEffective);
   EXPECT_EQ(result.report.optimizations[1].status, StepStatus::kReverted);
   EXPECT_NEAR(result.report.accuracy.outputs[0].error, 3e-4, 1e-5);
 }
 
 TEST(Pipeline, SeesThroughAnArgMaxAndLeavesNoProbes) {
-  const Graph graph = graph_of(R"(
+  const Graph graph = typed_graph(R"(
     input x: float32[16,64]
     const w: float32[64,8]
     scores = MatMul(x, w)
@@ -147,14 +143,14 @@ int remove_double_busywork(Graph& graph) {
 
 TEST(Pipeline, RevertsASlowStep) {
   const Optimized result =
-      optimize_with(graph_of(kLayer), {{"slow", "", add_busywork}}, {.budget = 2, .threads = 1});
+      optimize_with(typed_graph(kLayer), {{"slow", "", add_busywork}}, {.budget = 2, .threads = 1});
   EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
   EXPECT_EQ(result.report.optimizations[0].why, "made the model slower");
   EXPECT_EQ(graph_in(result).nodes.size(), 2);
 }
 
 TEST(Pipeline, KeepsASlowStepThatEnablesAnother) {
-  Graph graph = graph_of(kLayer);
+  Graph graph = typed_graph(kLayer);
   add_busywork(graph);
   const Optimized result =
       optimize_with(graph, {{"slow", "", add_busywork}, {"clean", "", remove_double_busywork}},
@@ -164,7 +160,7 @@ TEST(Pipeline, KeepsASlowStepThatEnablesAnother) {
 }
 
 TEST(Pipeline, FallsBackOnTheBaselineIfUntimedStepsAreSlower) {
-  const Optimized result = optimize_with(graph_of(kLayer), {{"slow", "", add_busywork}});
+  const Optimized result = optimize_with(typed_graph(kLayer), {{"slow", "", add_busywork}});
   EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
   EXPECT_EQ(result.report.overall.speedup(), 1);
   EXPECT_EQ(graph_in(result).nodes.size(), 2);
@@ -177,7 +173,7 @@ TEST(Pipeline, StopsWhereverTheCallbackThrows) {
     const auto stop = [&](int /*percent*/, std::string_view now) {
       if (now == phase && ++calls == 2) throw Error("stop");
     };
-    EXPECT_THROW(optimize_with(graph_of(kLayer), {{"harmless", "", rename_a_value}},
+    EXPECT_THROW(optimize_with(typed_graph(kLayer), {{"harmless", "", rename_a_value}},
                                {.budget = phase == "tune_operators" ? 1.0 : 0.0, .progress = stop}),
                  Error)
         << phase;
@@ -188,11 +184,11 @@ TEST(Pipeline, StopsWhereverTheCallbackThrows) {
 TEST(Pipeline, ResultOwnsItsWeightsAndRecordsItsThreads) {
   constexpr std::string_view kText =
       "input x: float32[4,64]\nconst b: float32[64]\ny = Add(x, b)\noutput y";
-  const Graph graph = graph_of(kText);
+  const Graph graph = typed_graph(kText);
   const Optimized result = optimize_with(graph, {}, {.budget = 0, .threads = 1});
   Tensor source_weights = *graph.constant(graph.nodes[0].inputs[1]);
   std::ranges::fill(source_weights.values<float>(), 7.0F);
-  expect_same_answers(result.model, graph_of(kText));
+  expect_same_answers(result.model, typed_graph(kText));
   EXPECT_EQ(ModelAccess::program(result.model)->schedule().threads, 1);
 }
 

@@ -26,16 +26,16 @@ std::string weights(std::string_view name, const Shape& shape) {
       name, shape, to_ints(Random(1).integers(DType::kInt8, shape, -128, 127)));
 }
 
-const std::string kImage = "input x: float32[n,8,h,6]\n";
+const std::string kWideImage = "input x: float32[n,8,h,6]\n";
 const std::string kRows = "input x: float32[n,h,8]\n";
-const std::string kConv =
-    kImage + rounded("a", "x") + weights("w", {8, 8, 3, 3}) + "b = Conv(a, w) {pads=[1,1,1,1]}\n";
+const std::string kConv = kWideImage + rounded("a", "x") + weights("w", {8, 8, 3, 3}) +
+                          "b = Conv(a, w) {pads=[1,1,1,1]}\n";
 const std::string kPool = "p = MaxPool(c) {kernel_shape=[2,2]}\n";
 const std::string kScales = "const w.s: float32[4] = [0.5,1,0.25,2]\n";
 const std::string kIn = "QuantizeLinear Transpose ";
 const std::string kOut = " Transpose DequantizeLinear";
 
-const Pattern kPatterns[] = {
+const Pattern kNarrowingPatterns[] = {
     {"ResidualBlock",
      kConv + "c = Add(b, a)\nd = Relu(c)\n" + rounded("y", "d", "0.125") + "output y",
      kIn + "cpu.NarrowConv Transpose DequantizeLinear"},
@@ -59,7 +59,7 @@ const Pattern kPatterns[] = {
          kPool + "y = DequantizeLinear(p, s, z)\noutput y",
      kIn + "cpu.NarrowConv cpu.MaxPool" + kOut},
     {"Depthwise",
-     kImage + rounded("a", "x") + weights("w", {8, 1, 3, 3}) + "b = Conv(a, w) {group=8}\n" +
+     kWideImage + rounded("a", "x") + weights("w", {8, 1, 3, 3}) + "b = Conv(a, w) {group=8}\n" +
          rounded("y", "b", "0.125") + "output y",
      kIn + "cpu.NarrowConv" + kOut},
     {"Gate", kRows + "input g: float32[n,1,8]\na = Mul(g, x)\n" + rounded("y", "a") + "output y",
@@ -102,11 +102,12 @@ const Pattern kPatterns[] = {
      kRows + weights("w", {8, 5}) + "a = RoundToBytes(x)\ny = MatMul(a, w)\noutput y",
      "cpu.NarrowDense"},
     {"RoundedPositions",
-     kImage + weights("w", {5, 8, 1, 1}) +
+     kWideImage + weights("w", {5, 8, 1, 1}) +
          "a = RoundToBytes(x) {axis=1}\ny = Conv(a, w) {strides=[2,2]}\noutput y",
      "Transpose cpu.NarrowConv Transpose"},
     {"RoundedPositionsInOneWindow",
-     kImage + weights("w", {5, 8, 2, 2}) + "a = RoundToBytes(x) {axis=1}\ny = Conv(a, w)\noutput y",
+     kWideImage + weights("w", {5, 8, 2, 2}) +
+         "a = RoundToBytes(x) {axis=1}\ny = Conv(a, w)\noutput y",
      "Transpose RoundToBytes cpu.Conv Transpose"},
     {"HalfWeights",
      "input x: float32[n,256]\nconst h: float16[256,256]\nw = Cast(h) {to=1}\ny = MatMul(x, w)\n"
@@ -123,7 +124,7 @@ class Narrowings : public ::testing::TestWithParam<Pattern> {};
 
 TEST_P(Narrowings, AreFoundAndKeepTheAnswers) { check_pattern(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(Each, Narrowings, ::testing::ValuesIn(kPatterns),
+INSTANTIATE_TEST_SUITE_P(Each, Narrowings, ::testing::ValuesIn(kNarrowingPatterns),
                          [](const auto& info) { return info.param.name; });
 
 }  // namespace

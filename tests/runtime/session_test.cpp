@@ -81,7 +81,7 @@ TEST(Session, AgreesWithTheReferenceOnRandomGraphs) {
   EXPECT_GT(cut_graphs, kGraphs / 4);
 }
 
-constexpr std::string_view kBlock = R"(
+constexpr std::string_view kSessionBlock = R"(
   input x: float32[batch,8,6,6]
   const w: float32[8,8,3,3]
   c = Conv(x, w) {pads=[1,1,1,1]}
@@ -106,7 +106,7 @@ TEST(Session, TakesItsOutputsBackAsInputs) {
 }
 
 TEST(Session, LeavesAloneTheOutputsThatACallerKeeps) {
-  Session session(compile(kBlock));
+  Session session(compile(kSessionBlock));
   Random random(1);
   const Tensor kept = session.run(random.inputs(session.program().graph()))[0];
   const Tensor copy = kept.clone();
@@ -148,7 +148,7 @@ TEST(Session, ComputesWhatFollowsFromShapesOnlyOnce) {
 }
 
 TEST(Session, SharesItsProgramWithOtherThreads) {
-  const std::shared_ptr<const Program> program = compile(kBlock);
+  const std::shared_ptr<const Program> program = compile(kSessionBlock);
   std::vector<std::jthread> callers;
   callers.reserve(4);
   for (int caller = 0; caller < 4; ++caller) {

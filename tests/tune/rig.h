@@ -9,16 +9,11 @@
 #include "base/format.h"
 #include "ir/text.h"
 #include "ops/infer.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 #include "tune/tuner.h"
 
 namespace burnish::testing {
-
-inline Graph typed_graph(std::string_view text) {
-  Graph graph = parse_graph(text);
-  infer_types(graph);
-  return graph;
-}
 
 // Two like convolutions, each with an activation to decide on, and then a dense layer. `prefix`
 // changes the names, and with them the weights.

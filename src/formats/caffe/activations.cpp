@@ -80,7 +80,7 @@ Tops dropout(Call& call) {
   return {affine(call.bottom(), kept, 0)};
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kActivationLayers[] = {
     {"AbsVal", [](Call& call) -> Tops { return {call.bottom()("Abs")}; }},
     {"BNLL", [](Call& call) -> Tops { return {call.bottom()("Softplus")}; }},
     {"Clip", clip, "clip_param", "min max"},
@@ -104,6 +104,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> activation_layers() { return kLayers; }
+std::span<const LayerKind> activation_layers() { return kActivationLayers; }
 
 }  // namespace burnish::caffe

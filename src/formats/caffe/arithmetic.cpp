@@ -143,7 +143,7 @@ Tops argmax(Call& call) {
   return {(wants_values ? concat({indices, values}, 1) : indices).reshape(shape)};
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kArithmeticLayers[] = {
     {"ArgMax", argmax, "argmax_param", "axis out_max_val top_k"},
     {"Axpy", axpy, "", "", {3, 3}},
     {"Bias", bias, "bias_param", "axis num_axes", {1, 2}},
@@ -160,6 +160,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> arithmetic_layers() { return kLayers; }
+std::span<const LayerKind> arithmetic_layers() { return kArithmeticLayers; }
 
 }  // namespace burnish::caffe

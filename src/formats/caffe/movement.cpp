@@ -158,7 +158,7 @@ Tops dummy_data(Call& call) {
   return tops;
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kMovementLayers[] = {
     {"BatchReindex", batch_reindex, "", "", {2, 2}},
     {"Concat", concatenate, "concat_param", "axis concat_dim", {1, LayerKind::kMany}},
     {"Crop", crop, "crop_param", "axis offset", {2, 2}},
@@ -181,6 +181,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> movement_layers() { return kLayers; }
+std::span<const LayerKind> movement_layers() { return kMovementLayers; }
 
 }  // namespace burnish::caffe

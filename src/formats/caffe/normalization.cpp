@@ -87,7 +87,7 @@ Tops softmax(Call& call) {
   return {call.bottom()("Softmax", {}, {{"axis", int64_t{call.axis("axis", 1)}}})};
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kNormalizationLayers[] = {
     {"BatchNorm", batch_norm, "batch_norm_param",
      "use_global_stats moving_average_fraction eps scale_bias"},
     {"LRN", local_response, "lrn_param", "local_size alpha beta k norm_region"},
@@ -98,6 +98,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> normalization_layers() { return kLayers; }
+std::span<const LayerKind> normalization_layers() { return kNormalizationLayers; }
 
 }  // namespace burnish::caffe

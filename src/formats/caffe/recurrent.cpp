@@ -121,13 +121,13 @@ Tops rnn(Call& call) {
   return tops;
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kRecurrentLayers[] = {
     {"LSTM", lstm, "recurrent_param", "num_output expose_hidden debug_info", {2, 5}},
     {"RNN", rnn, "recurrent_param", "num_output expose_hidden debug_info", {2, 4}},
 };
 
 }  // namespace
 
-std::span<const LayerKind> recurrent_layers() { return kLayers; }
+std::span<const LayerKind> recurrent_layers() { return kRecurrentLayers; }
 
 }  // namespace burnish::caffe

@@ -205,7 +205,7 @@ Tops detection_output(Call& call) {
   return {rows.gather(is_shown("NonZero")).unsqueeze({0})};
 }
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kSsdLayers[] = {
     {"DetectionOutput",
      detection_output,
      "detection_output_param",
@@ -223,6 +223,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> ssd_layers() { return kLayers; }
+std::span<const LayerKind> ssd_layers() { return kSsdLayers; }
 
 }  // namespace burnish::caffe

@@ -150,7 +150,7 @@ constexpr std::string_view kConvolutionFields =
     "dilation hole group axis force_nd_im2col";
 constexpr LayerKind::Count kSome = {1, LayerKind::kMany};
 
-constexpr LayerKind kLayers[] = {
+constexpr LayerKind kWindowLayers[] = {
     {"Convolution", convolution, "convolution_param", kConvolutionFields, kSome},
     {"ConvolutionDepthwise", depthwise, "convolution_param", kConvolutionFields, kSome},
     {"Deconvolution", deconvolution, "convolution_param", kConvolutionFields, kSome},
@@ -163,6 +163,6 @@ constexpr LayerKind kLayers[] = {
 
 }  // namespace
 
-std::span<const LayerKind> window_layers() { return kLayers; }
+std::span<const LayerKind> window_layers() { return kWindowLayers; }
 
 }  // namespace burnish::caffe

@@ -116,7 +116,7 @@ void expand_flex_attention(PendingNode& node, Emitter& emit) {
                          {emit, kNoValue}, score_scale(node.attributes, q))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention",
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
      "scale softcap softmax_precision",
@@ -126,7 +126,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return kOperators; }
+std::span<const Operator> attention_operators() { return kAttentionOperators; }
 
 Expr split_heads(const Expr& x, int64_t heads) {
   if (heads < 1) fail("the number of heads must be positive");

@@ -40,7 +40,7 @@ constexpr Operator binary(std::string_view name) {
   return {name, "axis broadcast", upgrade_binary};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBroadcastingOperators[] = {
     binary("Add"),     binary("And"),  binary("Div"), binary("Equal"),
     binary("Greater"), binary("Less"), binary("Mul"), binary("Or"),
     binary("Pow"),     binary("Sub"),  binary("Xor"), {"PRelu", "", upgrade_prelu},
@@ -48,6 +48,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> broadcasting_operators() { return kOperators; }
+std::span<const Operator> broadcasting_operators() { return kBroadcastingOperators; }
 
 }  // namespace burnish::onnx

@@ -194,7 +194,7 @@ void screen_empty_sequence(PendingNode& node) {
   if (node.attributes.has("dtype")) element_type(node.attributes.get<int64_t>("dtype"));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"ConcatFromSequence", "axis new_axis"},
     {"If", "else_branch then_branch", upgrade_if},
     {"Loop", "body", upgrade_loop},
@@ -213,6 +213,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace burnish::onnx

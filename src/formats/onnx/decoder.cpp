@@ -213,7 +213,7 @@ void screen_linear_attention(PendingNode& node) {
   node.attributes.erase("chunk_size");  // A hint for kernels.
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kDecoderOperators[] = {
     {"CausalConvWithState", "activation dilation", expand_causal_conv},
     {"LinearAttention", "chunk_size kv_num_heads q_num_heads scale update_rule", nullptr,
      screen_linear_attention},
@@ -231,6 +231,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> decoder_operators() { return kOperators; }
+std::span<const Operator> decoder_operators() { return kDecoderOperators; }
 
 }  // namespace burnish::onnx

@@ -189,10 +189,10 @@ void expand_einsum(PendingNode& node, Emitter& emit) {
   node.results = {total.arranged(result).cast(emit.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {{"Einsum", "equation", expand_einsum}};
+constexpr Operator kEinsumOperators[] = {{"Einsum", "equation", expand_einsum}};
 
 }  // namespace
 
-std::span<const Operator> einsum_operators() { return kOperators; }
+std::span<const Operator> einsum_operators() { return kEinsumOperators; }
 
 }  // namespace burnish::onnx

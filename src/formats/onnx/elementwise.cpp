@@ -82,7 +82,7 @@ void expand_has_element(PendingNode& node, Emitter& emit) {
   node.results = {emit.scalar("answer", DType::kBool, node.has_input(0) ? 1 : 0)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Acos"},
     {"Acosh"},
     {"Asin"},
@@ -118,6 +118,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace burnish::onnx

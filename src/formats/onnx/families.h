@@ -2,10 +2,14 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "formats/onnx/operators.h"
 
 namespace burnish::onnx {
+
+// The attributes of every reduction.
+constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
 
 std::span<const Operator> attention_operators();
 std::span<const Operator> broadcasting_operators();

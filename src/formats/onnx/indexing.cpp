@@ -116,7 +116,7 @@ void expand_tensor_scatter(PendingNode& node, Emitter& emit) {
   node.results = {cache("ScatterND", {concat(coordinates, -1), update})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"CenterCropPad", "axes", expand_center_crop_pad},
     {"Compress", "axis", expand_compress},
     {"DepthToSpace", "blocksize mode", expand_depth_to_space},
@@ -135,6 +135,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace burnish::onnx

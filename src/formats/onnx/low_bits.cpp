@@ -123,7 +123,7 @@ void expand_gather(PendingNode& node, Emitter& emit) {
                                                 {{"axis", axis}, {"block_size", packing.block}})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLowBitsOperators[] = {
     {"com.microsoft.GatherBlockQuantized", "bits block_size gather_axis quantize_axis",
      expand_gather},
     {"com.microsoft.MatMulNBits", "K N accuracy_level bits block_size", expand_matmul},
@@ -131,7 +131,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> low_bit_operators() { return kOperators; }
+std::span<const Operator> low_bit_operators() { return kLowBitsOperators; }
 
 bool can_unpack(const TensorProto& tensor, const NodeProto& reader) {
   return (tensor.data_type == kUint4 || tensor.data_type == kInt4) && tensor.parts.empty() &&

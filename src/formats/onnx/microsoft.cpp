@@ -200,7 +200,7 @@ void expand_projected_attention(PendingNode& node, Emitter& emit, const Attentio
   if (node.needs(1)) node.results.push_back(concat({qkv[1].unsqueeze({0}), qkv[2].unsqueeze({0})}));
 }
 
-void expand_attention(PendingNode& node, Emitter& emit) {
+void expand_fused_attention(PendingNode& node, Emitter& emit) {
   const auto project = [&](int64_t begin, int64_t end) {
     return emit.input(0)("MatMul", {columns(emit, emit.input(1), begin, end)});
   };
@@ -248,11 +248,11 @@ void expand_multi_head_attention(PendingNode& node, Emitter& emit) {
       masked_attention(node, qkv[0], k, v, emit.optional_input(4), emit.optional_input(5)), k, v};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftOperators[] = {
     {"com.microsoft.Attention",
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",
-     expand_attention, screen_attention},
+     expand_fused_attention, screen_attention},
     {"com.microsoft.BiasGelu", "", expand_gelu},
     {"com.microsoft.EmbedLayerNormalization", "epsilon mask_index_type", expand_embed_layer_norm},
     {"com.microsoft.FastGelu", "", expand_fast_gelu},
@@ -277,6 +277,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> microsoft_operators() { return kOperators; }
+std::span<const Operator> microsoft_operators() { return kMicrosoftOperators; }
 
 }  // namespace burnish::onnx

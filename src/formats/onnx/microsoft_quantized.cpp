@@ -99,7 +99,7 @@ void expand_lstm(PendingNode& node, Emitter& emit) {
   node.become("LSTM", std::move(inputs), node.attributes);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftQuantizedOperators[] = {
     {"com.microsoft.DequantizeLinear", "axis"},
     {"com.microsoft.DynamicQuantizeLSTM",
      "activation_alpha activation_beta activations clip direction hidden_size input_forget",
@@ -122,6 +122,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> microsoft_quantized_operators() { return kOperators; }
+std::span<const Operator> microsoft_quantized_operators() { return kMicrosoftQuantizedOperators; }
 
 }  // namespace burnish::onnx

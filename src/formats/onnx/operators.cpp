@@ -134,9 +134,7 @@ void upgrade_split(PendingNode& node, Emitter& emit) {
   }
 }
 
-constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
-
-constexpr Operator kOperators[] = {
+constexpr Operator kCoreOperators[] = {
     {"Abs"},
     {"ArgMax", "axis keepdims select_last_index"},
     {"ArgMin", "axis keepdims select_last_index"},
@@ -241,7 +239,7 @@ bool Operator::has_attribute(std::string_view attribute) const {
          cat(" {} ", attributes).find(cat(" {} ", attribute)) != std::string::npos;
 }
 
-std::span<const Operator> core_operators() { return kOperators; }
+std::span<const Operator> core_operators() { return kCoreOperators; }
 
 std::span<const Operator* const> all_operators() {
   static const std::vector<const Operator*> operators = sorted_operators();

@@ -37,7 +37,7 @@ void expand_qlinear_matmul(PendingNode& node, Emitter& emit) {
 
 constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizedOperators[] = {
     {"ConvInteger", kConv},
     {"DequantizeLinear", "axis block_size output_dtype", nullptr, screen_conversion},
     {"DynamicQuantizeLinear", "", expand_dynamic_quantize},
@@ -50,7 +50,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> quantized_operators() { return kOperators; }
+std::span<const Operator> quantized_operators() { return kQuantizedOperators; }
 
 Expr dequantized(const Expr& x, const Expr& scale, const Expr& zero_point, int64_t axis) {
   const Expr step = scale.cast(DType::kFloat32);

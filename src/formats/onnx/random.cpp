@@ -53,7 +53,7 @@ void expand_multinomial(PendingNode& node, Emitter& emit) {
   node.results = {passed.cast(output_dtype(node, DType::kInt32)).reduce("ReduceSum", {2}, false)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Bernoulli", "dtype seed", expand_bernoulli},
     {"Multinomial", "dtype sample_size seed", expand_multinomial},
     {"RandomNormal", "dtype mean scale seed shape", expand_shaped},
@@ -64,6 +64,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> random_operators() { return kOperators; }
+std::span<const Operator> random_operators() { return kRandomOperators; }
 
 }  // namespace burnish::onnx

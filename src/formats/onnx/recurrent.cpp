@@ -23,7 +23,7 @@ void upgrade_recurrent(PendingNode& node, Emitter& emit) {
   }
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU",
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset output_sequence",
@@ -40,6 +40,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace burnish::onnx

@@ -110,9 +110,7 @@ void expand_cross_entropy(PendingNode& node, Emitter& emit) {
   if (node.needs(1)) node.results.push_back(logs.cast(x.dtype()));
 }
 
-constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
-
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"CumProd", "exclusive reverse"},
     {"Det"},
     {"Hardmax", "axis", expand_hardmax},
@@ -126,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace burnish::onnx

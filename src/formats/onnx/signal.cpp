@@ -100,7 +100,7 @@ void expand_mel_weights(PendingNode& node, Emitter& emit) {
   node.results = {weights.cast(output_dtype(node))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", "output_datatype periodic", expand_blackman},
     {"DFT", "axis inverse onesided", upgrade_dft},
     {"HammingWindow", "alpha beta output_datatype periodic", expand_hamming},
@@ -111,6 +111,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return kOperators; }
+std::span<const Operator> signal_operators() { return kSignalOperators; }
 
 }  // namespace burnish::onnx

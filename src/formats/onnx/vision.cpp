@@ -147,7 +147,7 @@ void screen_max_pool(PendingNode& node) {
   node.attributes.erase("storage_order");
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kVisionOperators[] = {
     {"AffineGrid", "align_corners"},
     {"BatchNormalization", "epsilon is_test momentum spatial training_mode", upgrade_batch_norm,
      screen_batch_norm},
@@ -179,6 +179,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> vision_operators() { return kOperators; }
+std::span<const Operator> vision_operators() { return kVisionOperators; }
 
 }  // namespace burnish::onnx

@@ -21,7 +21,7 @@ namespace {
 
 // The tags are those of onnx.proto, and a comment names each field.
 using Message = protozero::pbf_writer;
-using Names = std::vector<std::string>;
+using ValueNames = std::vector<std::string>;
 
 // protozero drops a nested message that stays empty, but an empty shape is a scalar's.
 template <class Fill>
@@ -117,12 +117,12 @@ class Writer {
 
   void add_main_graph(Message& model, const Graph& graph) {
     Message message(model, 7);
-    Names names(graph.values.size());
+    ValueNames names(graph.values.size());
     for (const ValueId id : graph.inputs) {
       values_.claim(names[id] = graph[id].name);
       add_value_info(message, kInput, names[id], graph[id].type);
     }
-    Names outputs;
+    ValueNames outputs;
     for (const Output& output : graph.outputs) {
       if (!values_.claim(output.name) && names[output.value] != output.name) {
         unsupported("the output '{}' has the name of an input, which ONNX forbids", output.name);
@@ -133,9 +133,9 @@ class Writer {
   }
 
   // Captured values go by their outer names. Sizes are left open, as iterations may change them.
-  void add_body(Message& attribute, const Node& node, const Graph& body, const Names& outer) {
+  void add_body(Message& attribute, const Node& node, const Graph& body, const ValueNames& outer) {
     Message message(attribute, 6);
-    Names names(body.values.size());
+    ValueNames names(body.values.size());
     for (size_t i = 0; i < body.inputs.size(); ++i) {
       const ValueId id = body.inputs[i];
       if (i >= first_captured(node) || node.op == "If") {
@@ -146,7 +146,7 @@ class Writer {
       if (i >= kFirstCarriedInput) type.shape.reset();
       add_value_info(message, kInput, names[id] = values_.fresh(body[id].name), type);
     }
-    Names outputs;
+    ValueNames outputs;
     for (const Output& output : body.outputs) {
       Type type = body[output.value].type;
       if (type.shape) type.shape = unknown_dims(type.rank());
@@ -156,7 +156,8 @@ class Writer {
   }
 
   // `names` holds those of the inputs, and `outputs` what the outputs are to be called.
-  void add_contents(Message& message, const Graph& graph, Names& names, const Names& outputs) {
+  void add_contents(Message& message, const Graph& graph, ValueNames& names,
+                    const ValueNames& outputs) {
     message.add_string(2, "burnish");  // name
     for (size_t i = 0; i < outputs.size(); ++i) {
       const ValueId id = graph.outputs[i].value;
@@ -174,7 +175,7 @@ class Writer {
     }
   }
 
-  void add_node(Message& graph, const Node& node, const Names& names) {
+  void add_node(Message& graph, const Node& node, const ValueNames& names) {
     Message message(graph, 1);
     const size_t inputs = node.bodies.empty() ? node.inputs.size() : first_captured(node);
     for (size_t i = 0; i < inputs; ++i) {

@@ -360,7 +360,7 @@ Expr roll(Call& call) {
   return x;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArrayOperators[] = {
     {"BatchToSpace", batch_to_space},
     {"BatchToSpaceND", batch_to_space},
     {"BroadcastArgs", broadcast_shapes},
@@ -405,6 +405,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> array_operators() { return kOperators; }
+std::span<const Operator> array_operators() { return kArrayOperators; }
 
 }  // namespace burnish::tensorflow

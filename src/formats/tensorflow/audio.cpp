@@ -71,7 +71,7 @@ Expr cepstrum(Call& call) {
   return energies("Max", {x.like(1e-12)})("Log")("MatMul", {cosines.cast(x.dtype())});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAudioOperators[] = {
     {"AudioSpectrogram", spectrogram}, {"Mfcc", cepstrum},
     {kSpectrumAbs, part_of_spectrum},  {kSpectrumImag, part_of_spectrum},
     {kSpectrumReal, part_of_spectrum},
@@ -90,6 +90,6 @@ void recover_spectra(Network& network) {
   }
 }
 
-std::span<const Operator> audio_operators() { return kOperators; }
+std::span<const Operator> audio_operators() { return kAudioOperators; }
 
 }  // namespace burnish::tensorflow

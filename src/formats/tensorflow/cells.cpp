@@ -98,7 +98,7 @@ Items gru_cell(Call& call) {
   return {reset, update, candidate, update * hidden + (1 - update) * candidate};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCellOperators[] = {
     {"BlockLSTM", lstm_block},
     {"BlockLSTMV2", lstm_block},
     {"GRUBlockCell", gru_cell},
@@ -107,6 +107,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> cell_operators() { return kOperators; }
+std::span<const Operator> cell_operators() { return kCellOperators; }
 
 }  // namespace burnish::tensorflow

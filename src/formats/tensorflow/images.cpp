@@ -239,7 +239,7 @@ Items suppress_classes(Call& call) {
           is_found.cast(DType::kInt32).reduce("ReduceSum", {1}, false)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kImageOperators[] = {
     {"CombinedNonMaxSuppression", suppress_classes},
     {"CropAndResize", crop_and_resize},
     {"ExtractImagePatches", extract_patches},
@@ -256,6 +256,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> image_operators() { return kOperators; }
+std::span<const Operator> image_operators() { return kImageOperators; }
 
 }  // namespace burnish::tensorflow

@@ -240,7 +240,7 @@ Expr search_sorted(Call& call) {
       .reduce("ReduceSum", {2}, false);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"DynamicPartition", partition},
     {"DynamicStitch", stitch},
     {"Gather", gather},
@@ -291,6 +291,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace burnish::tensorflow

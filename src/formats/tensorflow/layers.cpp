@@ -341,7 +341,7 @@ Expr dequantize(Call& call) {
   return call[0].cast(DType::kFloat32) * step + (mode == "MIN_FIRST" ? rounded : call[1]);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"AvgPool", pool},
     {"AvgPool3D", pool},
     {"BatchNormWithGlobalNormalization", global_batch_norm},
@@ -375,6 +375,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> layer_operators() { return kOperators; }
+std::span<const Operator> layer_operators() { return kLayerOperators; }
 
 }  // namespace burnish::tensorflow

@@ -217,7 +217,7 @@ Items list_pop(Call& call) {
   return {refilled(list, kSequenceList, sequence("SequenceErase")), last};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kListOperators[] = {
     {"EmptyTensorList", list_empty},
     {"TensorArrayConcatV3", array_concat},
     {"TensorArrayGatherV3", array_gather},
@@ -277,6 +277,6 @@ Item filled(Call& call, const Item& list, const Expr& items) {
   return refilled(list, kStackedList, items("Pad", {pads, kNoValue, call.vector({0})}));
 }
 
-std::span<const Operator> list_operators() { return kOperators; }
+std::span<const Operator> list_operators() { return kListOperators; }
 
 }  // namespace burnish::tensorflow

@@ -164,7 +164,7 @@ Expr random_uniform(Call& call) {
   return u.dtype() == DType::kFloat32 ? u("Min", {u.like(1 - 0x1p-23)}) : u;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMathOperators[] = {
     "Abs",
     "Acos",
     "Acosh",
@@ -276,6 +276,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> math_operators() { return kOperators; }
+std::span<const Operator> math_operators() { return kMathOperators; }
 
 }  // namespace burnish::tensorflow

@@ -20,7 +20,7 @@ enum AttrField : uint8_t {
   kFlag = 5,
   kType = 6,
   kShape = 7,
-  kTensor = 8,
+  kTensorValue = 8,
   kListedFunction = 9,
   kFunction = 10,
 };
@@ -249,7 +249,7 @@ std::vector<std::string_view> NodeDef::functions(std::string_view attribute) con
 }
 
 std::string_view NodeDef::tensor(std::string_view attribute) const {
-  return find_bytes(value_of(*this, attribute), kTensor);
+  return find_bytes(value_of(*this, attribute), kTensorValue);
 }
 
 GraphDef parse_graph_def(std::string_view message) {

@@ -17,8 +17,8 @@
 namespace burnish {
 namespace {
 
-constexpr double kNotableShare = 0.02;
-constexpr double kLeastMs = 0.005;
+constexpr double kLeastFallbackShare = 0.02;
+constexpr double kLeastFallbackMs = 0.005;
 
 struct Form {
   std::string_view op;
@@ -160,7 +160,7 @@ Findings cpu_fallback(const Evidence& evidence) {
     std::ranges::stable_sort(group, std::greater(), [&](size_t i) { return kernels[i].ms; });
     double ms = 0;
     for (const size_t i : group) ms += kernels[i].ms;
-    if (evidence.share(ms) >= kNotableShare && ms >= kLeastMs) {
+    if (evidence.share(ms) >= kLeastFallbackShare && ms >= kLeastFallbackMs) {
       findings.push_back(describe(evidence, group));
     }
   }

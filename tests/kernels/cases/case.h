@@ -2,6 +2,7 @@
 // on every one that fits it. A new family is a file in this folder and an entry in kFamilies.
 #pragma once
 
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,9 @@
 #include "support/tensors.h"
 
 namespace burnish::testing {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
 // What fills a case's inputs, and its float constants of more than one element.
 struct Data {

@@ -5,10 +5,8 @@
 namespace burnish::testing {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 // A few roundings.
-constexpr double kClose = 5e-7;
+constexpr double kCloseElement = 5e-7;
 
 Data extremes() { return reals(-6, 6, {kNaN, kInfinity, -kInfinity, 0, -0.0f}); }
 
@@ -29,20 +27,21 @@ void add_unary(Cases& cases, Random& random) {
   for (const char* op :
        {"HardSigmoid", "HardSwish", "Sigmoid", "Silu", "Tanh", "Exp", "Erf", "Log", "Sin", "Cos",
         "Softplus", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Expm1", "Log1p"}) {
-    add(cat("y = {}(x)", op), kClose, extremes());
+    add(cat("y = {}(x)", op), kCloseElement, extremes());
   }
   for (const char* op : {"Floor", "Ceil", "Round"}) {
     add(cat("y = {}(x)", op), 0, reals(-2, 2, {0.5f, 2.5f, -1.5f, 0.49999997f, 8388609, -3e38f}));
   }
   for (const char* form : {"none", "tanh"}) {
-    add(cat("y = Gelu(x) {{approximate=\"{}\"}}", form), kClose, reals(-6, 6, {kNaN, kInfinity}));
+    add(cat("y = Gelu(x) {{approximate=\"{}\"}}", form), kCloseElement,
+        reals(-6, 6, {kNaN, kInfinity}));
   }
   for (const char* exponent : {"float32[] = [2]", "int64[] = [3]", "float32[1,1] = [0.5]",
                                "float32[] = [1]", "float32[] = [-1]"}) {
-    add(cat("const e: {}\ny = Pow(x, e)", exponent), kClose, extremes());
+    add(cat("const e: {}\ny = Pow(x, e)", exponent), kCloseElement, extremes());
   }
   for (const char* exponent : {"high", "a"})
-    add(cat("y = Pow(x, {})", exponent), kClose, extremes());
+    add(cat("y = Pow(x, {})", exponent), kCloseElement, extremes());
   for (const int64_t size : tail_sizes()) {
     cases.push_back({input("x", {size}) + "y = Relu(x)"});
     cases.push_back({input("x", {size}) + "y = Neg(x)"});
@@ -132,9 +131,10 @@ void add_typed(Cases& cases, Random& random) {
   cases.push_back({binary("Less", {3, 1100}, {3, 1}, kInt64)});
 }
 
-void add_timed(Cases& cases) {
+void add_timed_elementwise(Cases& cases) {
   for (const char* op : {"Relu", "Silu", "Gelu", "Erf"}) {
-    cases.push_back({cat("{}y = {}(x)", input("x", {128, 384}), op), reals(-6, 6), kClose, op});
+    cases.push_back(
+        {cat("{}y = {}(x)", input("x", {128, 384}), op), reals(-6, 6), kCloseElement, op});
   }
   const Shape scores = {12, 128, 128};
   cases.insert(cases.end(),
@@ -154,7 +154,7 @@ Cases elementwise_cases(Random& random) {
   add_unary(cases, random);
   add_binary(cases, random);
   add_typed(cases, random);
-  add_timed(cases);
+  add_timed_elementwise(cases);
   return cases;
 }
 

@@ -6,9 +6,7 @@
 namespace burnish::testing {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-constexpr double kClose = 3e-6;
+constexpr double kCloseLayer = 3e-6;
 
 struct Net {
   std::string op = "LSTM";
@@ -71,7 +69,7 @@ void add_resampling(Cases& cases, Random& random) {
     const Shape from = random_shape(random, 3, 5);
     const Shape to = {from[0] + 1, random.between(1, 9), random.between(1, 9)};
     const std::string attributes = cat("mode=\"{}\", antialias={}", mode, random.between(0, 1));
-    const double tolerance = mode == "nearest" ? 0 : kClose;
+    const double tolerance = mode == "nearest" ? 0 : kCloseLayer;
     cases.push_back({resize({2, from[0], from[1], size}, {2, to[0], to[1], size}, attributes),
                      reals(0, 4), tolerance});
     cases.push_back({resize(from, to, attributes), reals(0, 4), tolerance});
@@ -81,11 +79,11 @@ void add_resampling(Cases& cases, Random& random) {
     cases.push_back({cat("{}{}y = cpu.GridSample(x, grid) {{mode=\"{}\", padding_mode=\"{}\", "
                          "align_corners={}}}",
                          images, input("grid", {2, 3, 4, 2}), mode, padding, random.between(0, 1)),
-                     reals(-1.5F, 1.5F), kClose});
+                     reals(-1.5F, 1.5F), kCloseLayer});
     cases.push_back({cat("{}{}const images: int64[3] = [1,0,1]\ny = cpu.RoiAlign(x, boxes, images) "
                          "{{output_height=2, output_width=3, sampling_ratio={}}}",
                          images, input("boxes", {3, 4}), random.pick<int>({0, 2, 5})),
-                     reals(-1, 6), kClose});
+                     reals(-1, 6), kCloseLayer});
   }
 }
 
@@ -100,8 +98,8 @@ void add_group_norms(Cases& cases, Random& random) {
   for (const int64_t size : tail_sizes()) {
     const int64_t groups = size % 2 == 0 ? 2 : random.between(0, 1);
     cases.push_back(
-        {group_norm({2, random.between(9, 300), size}, true, groups), reals(-3, 3), kClose});
-    cases.push_back({group_norm({2, 4, size + 8}, false, groups), reals(-3, 3), kClose});
+        {group_norm({2, random.between(9, 300), size}, true, groups), reals(-3, 3), kCloseLayer});
+    cases.push_back({group_norm({2, 4, size + 8}, false, groups), reals(-3, 3), kCloseLayer});
   }
   // Many pieces, around a mean of 1700 deviations.
   cases.push_back({group_norm({1, 2, 70, 70}, false, 0), reals(999, 1001), 3e-4});
@@ -113,7 +111,7 @@ void add_local_responses(Cases& cases, Random& random) {
     cases.push_back({input("x", {2, random.between(1, 150), size}) +
                          cat("y = cpu.LRN(x) {{size={}, alpha=0.3, beta={}, bias=1.5}}",
                              random.between(1, 7), random.pick<double>({0.75, 0.5, 0.6})),
-                     reals(-3, 3), kClose});
+                     reals(-3, 3), kCloseLayer});
   }
 }
 
@@ -140,7 +138,7 @@ void add_narrow_types(Cases& cases, Random& random) {
   }
 }
 
-void add_timed(Cases& cases) {
+void add_timed_layers(Cases& cases) {
   const auto add = [&](std::string name, std::string text) {
     cases.push_back({std::move(text), reals(-0.1F, 0.1F), 1e-5, std::move(name)});
   };
@@ -161,7 +159,7 @@ Cases layer_cases(Random& random) {
   add_group_norms(cases, random);
   add_local_responses(cases, random);
   add_narrow_types(cases, random);
-  add_timed(cases);
+  add_timed_layers(cases);
   return cases;
 }
 

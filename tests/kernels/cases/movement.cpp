@@ -146,7 +146,7 @@ void add_gathers(Cases& cases, Random& random) {
       gather(cat("GatherND(x, i) {{batch_dims={}}}", axis), data, dtype, tuples, DType::kInt64));
 }
 
-void add_timed(Cases& cases) {
+void add_timed_movements(Cases& cases) {
   const auto add = [&](std::string name, std::string text) {
     cases.push_back({std::move(text), kDistinct, 0, std::move(name)});
   };
@@ -198,7 +198,7 @@ Cases movement_cases(Random& random) {
   cases.push_back(
       {.text = input("x", {3}) + list("pads", {7, 0}) + "y = Pad(x, pads) {mode=\"reflect\"}",
        .declined = true});
-  add_timed(cases);
+  add_timed_movements(cases);
   return cases;
 }
 

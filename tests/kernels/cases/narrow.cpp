@@ -139,7 +139,7 @@ Case narrow(Random& random, Format format, const Layer& layer) {
           kAnyByte};
 }
 
-Layer dense(Random& random, int64_t rows, int64_t depth, int64_t columns) {
+Layer narrow_dense(Random& random, int64_t rows, int64_t depth, int64_t columns) {
   const bool transposed = random.chance(0.5);
   return {{rows, depth},
           transposed ? Shape{columns, depth} : Shape{depth, columns},
@@ -148,8 +148,8 @@ Layer dense(Random& random, int64_t rows, int64_t depth, int64_t columns) {
 }
 
 // `kernel` is the largest along any axis.
-Layer convolution(Random& random, int64_t rank, int64_t kernel, int64_t groups, int64_t group_in,
-                  int64_t group_out) {
+Layer narrow_convolution(Random& random, int64_t rank, int64_t kernel, int64_t groups,
+                         int64_t group_in, int64_t group_out) {
   Layer layer = {{random.between(1, 2)}, {groups * group_out, group_in}};
   layer.y = layer.x;
   Ints strides, dilations, pads(2 * rank);
@@ -205,22 +205,23 @@ Cases narrow_cases(Random& random) {
     const auto format = static_cast<Format>(f);
     const bool rounds = format == Format::kRoundedRows;
     for (int64_t rows = 1; rows <= 13; ++rows) {
-      cases.push_back(narrow(random, format, dense(random, rows, 2 + any(40), random.pick(tails))));
+      cases.push_back(
+          narrow(random, format, narrow_dense(random, rows, 2 + any(40), random.pick(tails))));
     }
     // Large enough for every kind of block.
-    cases.push_back(narrow(random, format, dense(random, 61, 72, 230)));
+    cases.push_back(narrow(random, format, narrow_dense(random, 61, 72, 230)));
     for (int i = 0; i < 10; ++i) {
       const int64_t groups = !rounds && i % 3 == 0 ? 3 : 1;
       const int64_t channels = i % 2 ? 8 * any(2) : 2 + any(9);
-      cases.push_back(
-          narrow(random, format,
-                 convolution(random, any(3), rounds ? 1 : any(3), groups, channels, any(40))));
+      cases.push_back(narrow(
+          random, format,
+          narrow_convolution(random, any(3), rounds ? 1 : any(3), groups, channels, any(40))));
     }
   }
   for (const int64_t kernel : {2, 3, 3, 3, 5, 5, 7}) {
     for (const Format format : {Format::kDepthwise, Format::kDepthwise, Format::kFloats}) {
       cases.push_back(
-          narrow(random, format, convolution(random, any(2), kernel, 1 + any(100), 1, 1)));
+          narrow(random, format, narrow_convolution(random, any(2), kernel, 1 + any(100), 1, 1)));
     }
   }
   for (const int64_t size : {1, 7, 32, 45, 1024, 2500}) cases.push_back(requantize(random, size));
@@ -235,7 +236,6 @@ Cases narrow_cases(Random& random) {
                      kAnyByte});
   }
   for (const int64_t size : {3, 37, 128}) {
-    constexpr float kInfinity = std::numeric_limits<float>::infinity();
     cases.push_back({input("x", {size}) + "y = Cast(x) {to=16}",
                      reals(-300, 300, {kInfinity, 3.4e38F, 1.00390625F, 1.01171875F})});
     cases.push_back({input("x", {size}, DType::kBFloat16) + "y = Cast(x) {to=1}", reals(-9, 9)});

@@ -5,10 +5,8 @@
 namespace burnish::testing {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 // For results that pass through a long sum, or the difference of two rounded numbers.
-constexpr double kClose = 2e-6;
+constexpr double kCloseSum = 2e-6;
 
 // Negative, so that a lane which wrongly holds zero spoils a maximum.
 const Data kNegative = {.low = -40, .high = -1};
@@ -36,8 +34,8 @@ void add_reductions(Cases& cases, Random& random) {
     cases.push_back({reduce(op, {70, 3, 4}, {0, 2})});
     cases.push_back({reduce(op, {2, 3, 1, 4, 5, 2, 3}, {1, 2, 4, 6}, false)});
   }
-  cases.push_back({reduce("ReduceSum", {50001}, {0}), reals(0, 1), kClose});
-  cases.push_back({reduce("ReduceMean", {12544, 3}, {0}), reals(0, 1), kClose});
+  cases.push_back({reduce("ReduceSum", {50001}, {0}), reals(0, 1), kCloseSum});
+  cases.push_back({reduce("ReduceMean", {12544, 3}, {0}), reals(0, 1), kCloseSum});
 }
 
 std::string softmax(const Shape& shape, int axis) {
@@ -47,13 +45,13 @@ std::string softmax(const Shape& shape, int axis) {
 void add_softmaxes(Cases& cases, Random& random) {
   const Data logits = reals(-105, -95, {-kInfinity, std::numeric_limits<float>::lowest()});
   for (const int64_t size : tail_sizes()) {
-    cases.push_back({softmax({3, size}, -1), logits, kClose});
-    cases.push_back({softmax({2, random.between(1, 9), size}, 1), logits, kClose});
+    cases.push_back({softmax({3, size}, -1), logits, kCloseSum});
+    cases.push_back({softmax({2, random.between(1, 9), size}, 1), logits, kCloseSum});
   }
   for (const int axis : {0, 1}) {
-    cases.push_back({softmax({70, 70}, axis), reals(-200, 200, {kNaN, kInfinity}), kClose});
+    cases.push_back({softmax({70, 70}, axis), reals(-200, 200, {kNaN, kInfinity}), kCloseSum});
   }
-  cases.push_back({softmax({30522}, 0), reals(-4, 4), kClose});
+  cases.push_back({softmax({30522}, 0), reals(-4, 4), kCloseSum});
 }
 
 std::string layer_norm(const Shape& shape, const Shape& weights, std::string_view rest) {
@@ -67,11 +65,11 @@ void add_layer_norms(Cases& cases, Random& random) {
     cases.push_back({layer_norm({random.between(1, 19), size}, {size},
                                 size % 3 ? "(x, scale, bias)" : "(x, scale)"),
                      {},
-                     kClose});
+                     kCloseSum});
   }
   cases.push_back(
       {layer_norm({2, 3, 50, 90}, {1, 50, 90}, "(x, scale, bias) {axis=2, epsilon=0.5}"),
-       reals(-4, 4, {kNaN}), kClose});
+       reals(-4, 4, {kNaN}), kCloseSum});
   // The mean is 1700 deviations: the mean square less the squared mean would keep no digit.
   cases.push_back({layer_norm({4, 384}, {384}, "(x, scale)"), reals(999, 1001), 3e-4});
   for (const Shape& weights : {Shape{1}, Shape{4, 1}, Shape{4, 4}}) {
@@ -131,9 +129,9 @@ void add_pools(Cases& cases, Random& random) {
                    .declined = true});
 }
 
-void add_timed(Cases& cases) {
+void add_timed_reductions(Cases& cases) {
   const auto add = [&](std::string name, std::string text) {
-    cases.push_back({std::move(text), reals(0, 4), kClose, std::move(name)});
+    cases.push_back({std::move(text), reals(0, 4), kCloseSum, std::move(name)});
   };
   add("bert_scores", softmax({12, 128, 128}, -1));
   add("vit_scores", softmax({12, 197, 197}, -1));
@@ -156,7 +154,7 @@ Cases reduction_cases(Random& random) {
   add_layer_norms(cases, random);
   add_pools(cases, random);
   add_top_ks(cases, random);
-  add_timed(cases);
+  add_timed_reductions(cases);
   return cases;
 }
 
