@@ -10,6 +10,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Most of a source's time goes to the headers and templates that its neighbours use too.
+option(CMAKE_UNITY_BUILD "Compile each target's sources in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "Sources in a batch, or 0 for the whole target")
+
 # The hot loops are vectorized by hand, so -O3 would only lengthen the build.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_SANITIZE "-Og -g1 -D_GLIBCXX_ASSERTIONS")
@@ -20,6 +24,8 @@ add_link_options(-Wl,--gc-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string, std::variant and the AVX-512 headers.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # It takes a source in a batch for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(BURNISH_WERROR)
   add_compile_options(-Werror)

@@ -11,6 +11,13 @@ function(burnish_layer name)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${layer} STATIC ${sources})
+  # A macro that configures a header must come before that header's first use.
+  foreach(source ${sources})
+    file(STRINGS ${source} macros REGEX "^#define " LIMIT_COUNT 1)
+    if(macros)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
 
   file(MAKE_DIRECTORY ${headers})
   file(CREATE_LINK ${folder} ${headers}/${name} SYMBOLIC)

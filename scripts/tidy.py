@@ -3,7 +3,8 @@
 
 A pass is remembered in the user's cache folder under a hash of the source, the project headers
 that it includes, its flags, the configuration, this script and clang-tidy's version. The
-checkout's own path is left out, so all clones share their passes.
+checkout's own path is left out, so all clones share their passes. Sources that the build
+compiles as one batch are checked as one.
 """
 
 import argparse
@@ -47,7 +48,7 @@ class Source:
         configs = [folder / ".clang-tidy" for folder in self.path.parents if in_project(folder)]
         for file in sorted([*self.files, *filter(Path.is_file, configs)]):
             digest.update(bytes(file.relative_to(ROOT)))
-            digest.update(hashlib.sha256(file.read_bytes()).digest())
+            digest.update(hashlib.sha256(file.read_bytes().replace(bytes(ROOT), b"")).digest())
         return digest.hexdigest()
 
 
@@ -89,7 +90,10 @@ def read_sources(build: Path) -> list[Source]:
     for entry in json.loads(database.read_text()):
         directory, command = Path(entry["directory"]), entry["command"]
         path = (directory / entry["file"]).resolve()
-        if in_project(path) and path.relative_to(ROOT).parts[0] not in ("build", ".venv"):
+        if not in_project(path):
+            continue
+        members = direct_includes(path, ()) if path.parent.name == "Unity" else [path]
+        if any(each.relative_to(ROOT).parts[0] not in ("build", ".venv") for each in members):
             files = include_closure(path, include_folders(command, directory))
             sources[path] = Source(path, command.replace(str(ROOT), ""), files)
     return list(sources.values())
