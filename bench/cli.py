@@ -24,7 +24,7 @@ from bench.engines import (
 )
 from bench.environments import packages_of
 from bench.flops import count_flops
-from bench.levels import LevelBoard, measure_level
+from bench.levels import LevelBoard, measure_level, rivals_at
 from bench.models import (
     KERAS,
     KERAS_TITLES,
@@ -65,11 +65,14 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--rounds", type=positive, default=31, help="turns of each engine (default: %(default)s)")
     add("--budget", type=float, metavar="SECONDS", help="of tuning for each model")
     add("--level", choices=["fp16", "int8"], help="race at this precision (default: fp32)")
+    add("--alone", action="store_true", help="with --level: race only Burnish's own fp32")
     add("--untuned", action="store_true", help="also race Burnish with no tuning")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here")
     options = parser.parse_args(arguments)
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
+    if options.alone and not options.level:
+        parser.error("--alone races a level against fp32; give --level too")
     if options.level and options.untuned:
         parser.error("--untuned is for fp32; give --budget 0 instead")
     if options.level and any(
@@ -155,9 +158,9 @@ def measure_at_level(options: argparse.Namespace) -> LevelBoard:
     rows = []
     for number, case in enumerate(cases, start=1):
         print(f"[{number}/{len(cases)}] {case.title}", file=sys.stderr)
-        rows.append(
-            measure_level(case, options.level, options.threads, options.rounds, options.budget)
-        )
+        rivals = {} if options.alone else rivals_at(options.level)
+        timing = options.threads, options.rounds, options.budget
+        rows.append(measure_level(case, options.level, rivals, *timing))
     return LevelBoard(describe_cpu(), options.level, options.threads, options.rounds, rows)
 
 

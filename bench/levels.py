@@ -88,9 +88,14 @@ def rivals_at(level: str) -> dict[str, list[Engine]]:
 
 
 def measure_level(
-    case: Case, level: str, threads: int, rounds: int, budget: float | None
+    case: Case,
+    level: str,
+    rivals: dict[str, list[Engine]],
+    threads: int,
+    rounds: int,
+    budget: float | None,
 ) -> LevelRow:
-    qualified = qualify(case, rivals_at(level), threads, rounds)
+    qualified = qualify(case, rivals, threads, rounds)
     with tempfile.TemporaryDirectory() as folder:
         model, _, report = burnish.optimize(
             case.path,
