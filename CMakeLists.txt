@@ -30,6 +30,7 @@ burnish_layer(tune USES runtime passes)
 burnish_layer(precision USES tune)
 burnish_layer(optimize USES precision formats)
 burnish_layer(profile USES optimize)
+burnish_layer(service USES optimize)
 
 include(cmake/Products.cmake)
 

@@ -27,3 +27,30 @@ function(burnish_layer name)
   target_link_libraries(${layer} PUBLIC ${ARG_USES})
   include(${folder}/layer.cmake OPTIONAL)
 endfunction()
+
+# burnish_embed(TARGET NAME FILE) gives the target a function, NAME, that returns the file's bytes.
+function(burnish_embed target name file)
+  set(source ${PROJECT_BINARY_DIR}/generated/${name}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  add_custom_command(
+    OUTPUT ${source}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${source} -DNAME=${name} -P ${script}
+    DEPENDS ${file} ${script}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -w)
+endfunction()
+
+# The same for a zip archive of the files under FOLDER that match PATTERN.
+function(burnish_embed_archive target name folder pattern)
+  set(archive ${PROJECT_BINARY_DIR}/generated/${name}.zip)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/${pattern})
+  list(TRANSFORM files PREPEND ${folder}/ OUTPUT_VARIABLE paths)
+  add_custom_command(
+    OUTPUT ${archive}
+    COMMAND ${CMAKE_COMMAND} -E tar cf ${archive} --format=zip --mtime=2000-01-01 ${files}
+    WORKING_DIRECTORY ${folder}
+    DEPENDS ${paths}
+    VERBATIM)
+  burnish_embed(${target} ${name} ${archive})
+endfunction()

@@ -44,11 +44,15 @@ burnish_shared_library(burnish burnish ${runtime_layers}
 
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(FILTER cli_sources EXCLUDE REGEX tune_result.cpp)
 add_executable(burnish_cli ${cli_sources})
 # As for the report, the JSON library takes longer to optimize than it will ever run.
-set_source_files_properties(src/cli/tune_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
-target_include_directories(burnish_cli PRIVATE src)
-target_link_libraries(burnish_cli PRIVATE burnish_layer_profile)
+file(GLOB json_sources CONFIGURE_DEPENDS src/cli/service/*.cpp)
+add_library(burnish_cli_json OBJECT src/cli/tune_result.cpp ${json_sources})
+target_compile_options(burnish_cli_json PRIVATE -O0)
+target_include_directories(burnish_cli_json PUBLIC src)
+target_link_libraries(burnish_cli_json PUBLIC burnish_layer_profile burnish_layer_service)
+target_link_libraries(burnish_cli PRIVATE burnish_cli_json)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 if(SKBUILD)
   install(TARGETS burnish_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -1,4 +1,4 @@
-// The only file that includes CLI11, which is slow to compile.
+// CLI11 is slow to compile, so only this file and arguments_service.cpp include it.
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
@@ -11,13 +11,12 @@
 namespace burnish::cli {
 namespace {
 
-// Commands and flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"serve", "task", "model", "--metric", "--max-drop"};
+// Flags that are planned. They are refused as such, rather than as misspellings.
+constexpr std::string_view kUnbuilt[] = {"--metric", "--max-drop"};
 
 void refuse_unbuilt(int argc, const char* const* argv) {
   for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
     const std::string_view word = argv[i];
-    if (i > 1 && !word.starts_with("--")) continue;
     std::string name(word.substr(0, word.find('=')));
     std::ranges::replace(name, '_', '-');
     if (std::ranges::count(kUnbuilt, name) > 0) unsupported("'{}' is not supported yet", name);
@@ -271,6 +270,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
       add(Command::kProfile, "profile", "Show where the time goes, and what to change"), arguments,
       words);
   add_bank_commands(app, arguments);
+  add_service_commands(app, arguments.service);
 }
 
 }  // namespace
@@ -295,9 +295,14 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   refuse_spaced_inputs(app, words, arguments);
   if (app.get_subcommands().empty()) {
     throw UsageError(
-        "no command is given; use optimize, tune, convert, export, run, inspect, profile or bank");
+        "no command is given; use optimize, tune, convert, export, run, inspect, profile, bank, "
+        "serve, task or model");
   }
-  interpret(words, arguments);
+  if (arguments.service.command) {
+    arguments.command = Command::kService;
+  } else {
+    interpret(words, arguments);
+  }
   return arguments;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "burnish/optimize.h"
+#include "cli/arguments_service.h"
 #include "optimize/stages.h"
 
 namespace burnish::cli {
@@ -19,7 +20,8 @@ enum class Command : uint8_t {
   kRun,
   kInspect,
   kProfile,
-  kBank
+  kBank,
+  kService
 };
 enum class OutputFormat : uint8_t { kNpy, kBin, kTxt };
 enum class ReportFormat : uint8_t { kJson, kHtml };
@@ -75,6 +77,7 @@ struct Arguments {
 
   ProfileFiles profile;
   BankArguments bank;
+  ServiceArguments service;
 
   Source source() const { return {model, framework}; }
 };

@@ -29,6 +29,8 @@ void dispatch(const Arguments& arguments) {
       return profile_command(arguments);
     case Command::kBank:
       return bank_command(arguments);
+    case Command::kService:
+      return arguments.service.command(arguments.service);
   }
 }
 

@@ -10,7 +10,7 @@
 namespace burnish::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // As AOE counts: twice as fast is 100%.
 std::string improvement(double before, double after) {
@@ -19,21 +19,21 @@ std::string improvement(double before, double after) {
 
 bool gained(const StepReport& step) { return step.status == StepStatus::kEffective && step.timing; }
 
-Json encode_operator(const OperatorReport& op) {
-  const Json schedule = {{"performance_before_tune(us)", op.before_ms * 1e3},
-                         {"performance_after_tune(us)", op.after_ms * 1e3},
-                         {"performance_improvement", improvement(op.before_ms, op.after_ms)},
-                         {"update_mode", op.bank}};
+OrderedJson encode_operator(const OperatorReport& op) {
+  const OrderedJson schedule = {{"performance_before_tune(us)", op.before_ms * 1e3},
+                                {"performance_after_tune(us)", op.after_ms * 1e3},
+                                {"performance_improvement", improvement(op.before_ms, op.after_ms)},
+                                {"update_mode", op.bank}};
   return {{"op_name", op.name},
           {"op_type", op.op},
-          {"tune_performance", Json::object({{"Schedule", schedule}})}};
+          {"tune_performance", OrderedJson::object({{"Schedule", schedule}})}};
 }
 
-Json encode_stage(const Report& report, const StepReport& step) {
+OrderedJson encode_stage(const Report& report, const StepReport& step) {
   const Timing unchanged = {report.overall.after_ms, report.overall.after_ms};
   const Timing timing = gained(step) ? *step.timing : unchanged;
   const BankUse bank = step.bank.value_or(BankUse());
-  Json modified = Json::array();
+  OrderedJson modified = OrderedJson::array();
   for (const OperatorReport& op : step.operators) {
     if (op.bank != "hit") modified.push_back(encode_operator(op));
   }
@@ -63,11 +63,11 @@ std::string timestamp() {
 
 std::string result_json(const Report& report, const StepReport& step, const std::string& name,
                         const std::string& id) {
-  const Json entry = {{"basic", {{"tuning_name", name}, {"tuning_time(s)", report.seconds}}},
-                      {"OPAT", encode_stage(report, step)}};
-  Json file;
-  file["report_" + id] = Json::array({entry});
-  return file.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  const OrderedJson entry = {{"basic", {{"tuning_name", name}, {"tuning_time(s)", report.seconds}}},
+                             {"OPAT", encode_stage(report, step)}};
+  OrderedJson file;
+  file["report_" + id] = OrderedJson::array({entry});
+  return file.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n";
 }
 
 std::string closing_lines(const StepReport& step, const std::string& name) {

@@ -3,17 +3,4 @@ set_source_files_properties(${folder}/report_json.cpp ${folder}/exported/request
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 # The exporter's Python goes inside, so that the command needs no file beside it.
-set(package ${PROJECT_SOURCE_DIR}/python/burnish)
-set(archive ${PROJECT_BINARY_DIR}/generated/exporter_archive)
-file(GLOB exporter CONFIGURE_DEPENDS RELATIVE ${package} ${package}/_exporter/*.py)
-list(TRANSFORM exporter PREPEND ${package}/ OUTPUT_VARIABLE exporter_paths)
-add_custom_command(
-  OUTPUT ${archive}.cpp
-  COMMAND ${CMAKE_COMMAND} -E tar cf ${archive}.zip --format=zip --mtime=2000-01-01 ${exporter}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${archive}.zip -DOUTPUT=${archive}.cpp -DNAME=exporter_archive
-          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  WORKING_DIRECTORY ${package}
-  DEPENDS ${exporter_paths} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  VERBATIM)
-target_sources(${layer} PRIVATE ${archive}.cpp)
-set_source_files_properties(${archive}.cpp PROPERTIES COMPILE_OPTIONS -w)
+burnish_embed_archive(${layer} exporter_archive ${PROJECT_SOURCE_DIR}/python/burnish _exporter/*.py)

@@ -1,4 +1,4 @@
-"""Small generated models, ONNX Runtime as the oracle, and the path of the command."""
+"""Small generated models, ONNX Runtime as the oracle, the command, a server and a browser."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ import onnxruntime
 import pytest
 
 import burnish
+from servers import HeldEngine, Server
 
 # A shell starts background jobs with SIGINT ignored, which would hang the tests of Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -166,3 +167,38 @@ def command():
     path = built if built.is_file() else shutil.which("burnish")
     assert path, "the burnish command is not built"
     return Path(path)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """The folder that `service` may read and write in."""
+    (tmp_path / "root").mkdir()
+    return tmp_path / "root"
+
+
+@pytest.fixture
+def held(command, tmp_path):
+    return HeldEngine(command, tmp_path / "held")
+
+
+@pytest.fixture
+def service(command, tmp_path, root, held):
+    """A server whose home is tmp_path/home. Its second engine version is "held"."""
+    flags = ["--home", tmp_path / "home", "--root", root, "--engine", f"held={held.path}"]
+    with Server(command, *flags) as server:
+        yield server
+
+
+# For a module only: while Playwright is open, no other event loop can run in this thread.
+@pytest.fixture(scope="module")
+def browser():
+    # Imported here, since environments without Playwright use this file too.
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium")
+    if not path:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        # No name resolves, so the browser's own services reach nothing.
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=path, args=flags)

@@ -429,14 +429,11 @@ def test_what_is_not_built_says_so(flag):
 @pytest.mark.parametrize(
     "line",
     [
-        "serve --help",
-        "task list",
-        "model list",
         "optimize net.onnx --metric=top1",
         "optimize net.onnx --max-drop=1",
     ],
 )
-def test_planned_commands_and_flags_are_not_usage_errors(line):
+def test_planned_flags_are_not_usage_errors(line):
     assert "not supported yet" in refused(*line.split())
 
 
