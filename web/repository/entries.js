@@ -26,7 +26,7 @@ const SIZE = { title: "Size", kind: "number", cell: (entry) => size(entry.bytes)
 const ADDED = { title: "Added", kind: "minor time", cell: (entry) => when(entry.created) };
 
 function formats({ files }) {
-  const note = files.some((file) => file.runs_code) && "Runs code: needs --trust-code";
+  const note = files.some((file) => file.runs_code) && "Needs --trust-code";
   return [[...new Set(files.map((file) => label(file.format)))].join(", "), aside(note)];
 }
 

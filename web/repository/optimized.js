@@ -2,12 +2,12 @@ import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { download } from "../lib/download.js";
 import { path } from "../lib/router.js";
-import { label, mentions, ratio, size } from "../lib/words.js";
+import { label, mentions, size } from "../lib/words.js";
 import { openDeploy } from "../services/deploy.js";
 import { button, iconButton } from "../ui/button.js";
 import { confirmDelete, openDialog } from "../ui/dialog.js";
 import { field, radios } from "../ui/field.js";
-import { aside, facts, heading, searchBox, when } from "../ui/parts.js";
+import { aside, facts, heading, searchBox, speedup, when } from "../ui/parts.js";
 import { empty, live } from "../ui/states.js";
 import { buttonsColumn, table } from "../ui/table.js";
 
@@ -20,7 +20,7 @@ const COLUMNS = [
       aside(`${model.name} · ${model.version}`),
     ],
   },
-  { title: "Speed-up", kind: "number strong", cell: (saved) => ratio(saved.speedup) },
+  { title: "Speed-up", kind: "number", cell: speedup },
   { title: "Target", cell: (saved) => [label(saved.level), aside(saved.instance_type)] },
   { title: "Engine", kind: "minor", cell: (saved) => saved.engine_version },
   { title: "Size", kind: "number", cell: (saved) => size(saved.bytes) },

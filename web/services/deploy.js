@@ -1,7 +1,7 @@
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { go, path } from "../lib/router.js";
-import { capitalized } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 import { newTaskAddress } from "../tasks/form/address.js";
 import { KEEP_OPEN, openDialog } from "../ui/dialog.js";
 import { field, textInput } from "../ui/field.js";
@@ -26,7 +26,7 @@ export async function openDeploy(saved) {
   function offerReoptimizing({ message, reoptimize }) {
     const href = newTaskAddress(reoptimize);
     fill(notice, callout("warning",
-      h("p", capitalized(message)),
+      h("p", sentence(message)),
       h("a.button.small", { href }, "Re-optimize for this machine")));
     return KEEP_OPEN;
   }
@@ -46,7 +46,7 @@ export async function openDeploy(saved) {
   openDialog({
     title: `Deploy ${saved.name}`,
     content: [
-      h("p.muted", `It was optimized for ${saved.instance_type}, and will run on this server.`),
+      h("p.muted", `It runs on this server, which must be of type ${saved.instance_type}.`),
       field({
         name: "name",
         label: "Service name",

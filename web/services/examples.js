@@ -30,8 +30,9 @@ inputs = [
 ${tensors.join("\n")}
 ]
 client = triton.InferenceServerClient("${server}"${url.protocol === "https:" ? ", ssl=True" : ""})
-token = {"Authorization": "Bearer " + os.environ["BURNISH_TOKEN"]}
-result = client.infer(${literal(name)}, inputs, headers=token)
+token = os.environ["BURNISH_TOKEN"]
+headers = {"Authorization": f"Bearer {token}"}
+result = client.infer(${literal(name)}, inputs, headers=headers)
 ${outputs.map((output) => `print(result.as_numpy(${literal(output.name)}))`).join("\n")}`;
 }
 

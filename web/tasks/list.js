@@ -2,11 +2,11 @@ import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { path, remember } from "../lib/router.js";
 import { debounced, poll } from "../lib/timing.js";
-import { label, ratio } from "../lib/words.js";
+import { label } from "../lib/words.js";
 import { button } from "../ui/button.js";
 import { select, setOptions } from "../ui/field.js";
 import { icon } from "../ui/icons.js";
-import { aside, heading, searchBox, status, when } from "../ui/parts.js";
+import { aside, heading, searchBox, speedup, status, when } from "../ui/parts.js";
 import { empty, live } from "../ui/states.js";
 import { buttonsColumn, pageCount, pager, table } from "../ui/table.js";
 import { taskActions } from "./actions.js";
@@ -19,13 +19,13 @@ const newTask = () => h("a.button.primary", { href: "#/tasks/new" }, icon("plus"
 
 function name(task) {
   return [
-    h("div.named", h("a.name", { href: path`#/tasks/${task.id}` }, task.name), tagLinks(task.tags)),
-    aside(`${task.model.name} · ${task.model.version}`),
+    h("a.name", { href: path`#/tasks/${task.id}` }, task.name),
+    h("div.named.small", `${task.model.name} · ${task.model.version}`, tagLinks(task.tags)),
   ];
 }
 
 function progress(task) {
-  if (task.status === "failed") return aside(task.error);
+  if (task.status === "failed") return h("div.excerpt", { title: task.error }, task.error);
   return [progressBar(task), isRunning(task) && aside(task.phase)];
 }
 
@@ -35,8 +35,8 @@ const columns = (changed) => [
   { title: "Task", kind: "main", cell: name },
   { title: "Status", kind: "state", cell: (task) => status(task.status) },
   { title: "Progress", kind: "gauge", cell: progress },
-  { title: "Speed-up", kind: "number strong", cell: (task) => ratio(task.speedup) },
-  { title: "Target", kind: "minor", cell: target },
+  { title: "Speed-up", kind: "number", cell: speedup },
+  { title: "Target", kind: "minor narrow", cell: target },
   { title: "Created", kind: "minor time", cell: (task) => when(task.created) },
   buttonsColumn((task) => taskActions(task, { changed, compact: true })),
 ];

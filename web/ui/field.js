@@ -1,7 +1,7 @@
 // A field is a control with its label, its hint, and a place for what is wrong with it.
 
 import { fill, h, uniqueId } from "../lib/dom.js";
-import { capitalized } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 
 const CONTROLS = "input:not([hidden]), select, textarea";
 
@@ -27,7 +27,7 @@ export function field({ name, label, control, hint, missing, optional, group }) 
 }
 
 export function setError(node, message) {
-  node.querySelector(".field-error").textContent = capitalized(message);
+  node.querySelector(".field-error").textContent = sentence(message);
   node.querySelector("[aria-describedby]")?.setAttribute("aria-invalid", Boolean(message));
 }
 

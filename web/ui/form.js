@@ -1,5 +1,5 @@
 import { fill, h } from "../lib/dom.js";
-import { capitalized } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 import { whileBusy } from "./button.js";
 import { reveal, setError } from "./field.js";
 import { callout } from "./states.js";
@@ -30,7 +30,7 @@ export function form(submit, ...content) {
 
   function show(error) {
     const culprit = error.field && fields().find((each) => each.dataset.field === error.field);
-    if (!culprit) return showGeneral(callout("error", capitalized(error.message)));
+    if (!culprit) return showGeneral(callout("error", sentence(error.message)));
     setError(culprit, error.message);
     reveal(culprit);
   }

@@ -1,7 +1,7 @@
 // Small pieces that many pages share.
 
 import { h } from "../lib/dom.js";
-import { ago, fullTime, label } from "../lib/words.js";
+import { ago, fullTime, label, ratio } from "../lib/words.js";
 import { icon } from "./icons.js";
 
 /** Also names the browser's tab. `back` is the label and address of the page above. */
@@ -16,6 +16,8 @@ export function heading({ title, about, back, badge, actions }) {
 }
 
 export const status = (name) => h("span.status", { "data-status": name }, label(name));
+
+export const speedup = ({ speedup: value }) => h(value ? "strong" : "span.muted", ratio(value));
 
 export const when = (time) => h("time", { datetime: time, title: fullTime(time) }, ago(time));
 

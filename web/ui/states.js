@@ -2,7 +2,7 @@
 
 import { fill, h, update } from "../lib/dom.js";
 import { poll } from "../lib/timing.js";
-import { capitalized } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 import { button } from "./button.js";
 import { icon } from "./icons.js";
 
@@ -14,7 +14,7 @@ export function empty(symbol, title, text, ...actions) {
 }
 
 function failure(error, retry) {
-  const text = capitalized(error.message);
+  const text = sentence(error.message);
   const node = error.status === 404
     ? empty("search", "Not found", text)
     : empty("alert", "This could not be loaded", text, button("Try again", retry));
@@ -30,7 +30,7 @@ export function callout(tone, ...content) {
 
 /** The server's reason for a failure, which may have several lines. */
 export const reason = (title, text) =>
-  text && callout("error", h("strong", title), h("p.verbatim", capitalized(text)));
+  text && callout("error", h("strong", title), h("p.verbatim", sentence(text)));
 
 /** A node that shows `render(await load())` once. It may hold fields. */
 export function loaded(load, render) {

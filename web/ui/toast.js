@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { capitalized } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 import { icon } from "./icons.js";
 
 function show(tone, message) {
@@ -16,4 +16,4 @@ function show(tone, message) {
 }
 
 export const toast = (message) => show("success", message);
-export const toastError = (error) => show("error", capitalized(error.message));
+export const toastError = (error) => show("error", sentence(error.message));

@@ -79,7 +79,7 @@ function taskForm({ capabilities, models, datasets, task, settings, signal }) {
     h("div.stack",
       reason("The last attempt failed", task?.error),
       section("Task", null, h("div.pair", name.node, tags.node)),
-      section("Model", null, picker.node, qat.node),
+      section("Source", null, picker.node, qat.node),
       section("Inputs", "The shapes and data on which the model is tuned and checked.",
         tensorInfo.node, data.node),
       section("Target", null, level.node, placement.node, h("div.pair", engine.node, output.node)),
