@@ -1,11 +1,9 @@
 """The profile's page and the report's, in Debian's Chromium."""
 
 import json
-import shutil
 
 import onnx
 import pytest
-from playwright.sync_api import sync_playwright
 
 import burnish
 
@@ -19,17 +17,6 @@ NET = """net (float[1,16,32,32] x) => (float[1,16,32,32] y) {
     b = Relu(n)
     y = Conv <pads=[1,1,1,1]> (b, w)
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    if not path:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        # No name resolves, so the browser's own services reach nothing.
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture
