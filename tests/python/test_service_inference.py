@@ -48,7 +48,8 @@ def ask_triton(server, sample, binary, names=None):
             for name, x in sample.items()
         ]
         wanted = names and [triton.InferRequestedOutput(name, binary) for name in names]
-        result = client.infer("net", inputs, outputs=wanted, request_id='a"b', headers=AUTHORIZED)
+        headers = dict(AUTHORIZED)  # The client adds to it.
+        result = client.infer("net", inputs, outputs=wanted, request_id='a"b', headers=headers)
     assert result.get_response()["id"] == 'a"b'
     return {
         each["name"]: result.as_numpy(each["name"]) for each in result.get_response()["outputs"]

@@ -106,7 +106,7 @@ def test_an_archive_reads_like_its_folder_however_it_was_packed(service, convnet
 def test_uploads_past_the_limit_are_refused(command, tmp_path):
     with Server(command, "--home", tmp_path / "home", "--max-upload", 1) as server:
         large = bytes(2_000_000)
-        server.upload("models", {"a.onnx": large}, name="m").expect(413, "1.00 MB")
+        server.upload("models", {"a.onnx": large}, name="m").expect(413, "1.0 MB")
         server.upload("models", {"a.zip": zipped({"a.onnx": large})}, name="m").expect(413)
         assert list((tmp_path / "home/tmp").iterdir()) == []
 

@@ -49,7 +49,12 @@ Json read_inference_json(http::Request& request) {
   }
   const std::string text = request.read_text(*length);
   if (text.size() < *length) fail("the body is shorter than its {}", kJsonLengthHeader);
-  return parse_json(text);
+  try {
+    return parse_json(text);
+  } catch (const Error&) {
+    // tritonclient leaves this header in the caller's dict, where it goes stale.
+    rethrow_with_context(cat("the first {} bytes, as {} states", *length, kJsonLengthHeader));
+  }
 }
 
 Tensor read_binary(http::Request& request, int64_t bytes, DType dtype, const Shape& shape) {
