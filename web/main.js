@@ -30,7 +30,6 @@ const ROUTES = {
 };
 
 function missingPage() {
-  document.title = "No such page · Burnish";
   const home = h("a.button", { href: "#/tasks" }, "Go to the tasks");
   return empty("search", "No such page", "The address may be mistyped.", home);
 }
@@ -58,6 +57,7 @@ function render() {
   leave();
   if (!location.hash.slice(2)) history.replaceState(null, "", "#/tasks");
   if (!frame.node.isConnected) app.replaceChildren(frame.node);
+  document.title = "Burnish";
   const { page = missingPage, section, context } = match(ROUTES, location.hash);
   frame.show(section, page({ ...context, signal: visit.signal }));
 }

@@ -18,7 +18,7 @@ const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** The server's messages are in lower case. Some open with a name, which must stay as it is. */
 export const sentence = (message) =>
-  /^(an?|the|this|there|no|only|line|cannot) /.test(message) ? capitalized(message) : message;
+  /^(an?|the|this|there|it|no|only|line|cannot) /.test(message) ? capitalized(message) : message;
 
 /** The name of a level, format, source or status. */
 export const label = (name = "") => LABELS.get(name) ?? capitalized(name);

@@ -1,6 +1,6 @@
 import { api, ApiError, urlOf } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { go, path, withQuery } from "../lib/router.js";
+import { go, withQuery } from "../lib/router.js";
 import { ago, count, milliseconds } from "../lib/words.js";
 import { codeBlock } from "../ui/code.js";
 import { figures, heading, section, status } from "../ui/parts.js";
@@ -8,6 +8,7 @@ import { live, loaded, reason } from "../ui/states.js";
 import { tabs } from "../ui/tabs.js";
 import { curlExample, pythonExample } from "./examples.js";
 import { deleteButton } from "./list.js";
+import { describe } from "./metadata.js";
 import { tryForm } from "./try.js";
 
 function summary(service) {
@@ -33,7 +34,7 @@ function summary(service) {
 
 function usage(service, answered) {
   const url = urlOf(service.url);
-  return loaded(() => api.get(path`/v2/models/${service.name}`), (model) => h("div.columns",
+  return loaded(() => describe(service), (model) => h("div.columns",
     section("Try it", "Sends one request from this page.", tryForm(service.url, model, answered)),
     section("Call it", "By the Open Inference Protocol, with the token in BURNISH_TOKEN.",
       codeBlock(url.href),
@@ -49,14 +50,15 @@ export function servicePage({ name, signal }) {
 
   async function load() {
     const service = (await api.get("services")).services.find((each) => each.name === name);
-    if (!service) throw new ApiError(404, { error: `There is no service named ${name}.` });
+    if (!service) throw new ApiError(404, { error: `no service is named '${name}'` });
     return service;
   }
 
   function render(service) {
-    // Only another version can have other inputs. Until then, what was typed stays.
-    if (service.version !== described) {
-      described = service.version;
+    // Only another deployment can have other inputs. Until then, what was typed stays.
+    const deployment = `${service.version} ${service.status}`;
+    if (deployment !== described) {
+      described = deployment;
       fill(below, service.status === "ready" && usage(service, top.refresh));
     }
     return summary(service);

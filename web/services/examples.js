@@ -1,6 +1,6 @@
 // Programs that call a service and run as they are.
 
-import { elementCount, plainValue, someShape } from "./tensors.js";
+import { elementCount, plainValue } from "./tensors.js";
 
 // A model chooses its inputs' names, and these programs get pasted into a shell.
 const literal = JSON.stringify;
@@ -13,8 +13,8 @@ const numpyType = (datatype) =>
 
 export function pythonExample(url, { name, inputs, outputs }) {
   const server = url.host + url.pathname.split("/v2/")[0];
-  const tensors = inputs.map(({ name: input, shape, datatype }) => {
-    const array = `np.ones(${list(someShape(shape))}, np.${numpyType(datatype)})`;
+  const tensors = inputs.map(({ name: input, example, datatype }) => {
+    const array = `np.ones(${list(example)}, np.${numpyType(datatype)})`;
     return `    tensor(${literal(input)}, "${datatype}", ${array}),`;
   });
   return `import os
@@ -38,13 +38,11 @@ ${outputs.map((output) => `print(result.as_numpy(${literal(output.name)}))`).joi
 
 /** An image is too long to spell out, so jq writes the body. */
 export function curlExample(url, { inputs }) {
-  const tensors = inputs.map(({ name, datatype, shape: open }) => {
-    const shape = someShape(open);
-    return `  {name: ${literal(name)}, datatype: "${datatype}", shape: ${list(shape)},
-   data: [range(${elementCount(shape)}) | ${plainValue(datatype)}]}`;
-  });
+  const tensors = inputs.map(({ name, datatype, example: shape }) =>
+    `  {name: ${literal(name)}, datatype: "${datatype}", shape: ${list(shape)},
+   data: [range(${elementCount(shape)}) | ${plainValue(datatype)}]}`);
   return `jq -nc ${shellWord(`{inputs: [\n${tensors.join(",\n")}\n]}`)} |
-curl ${shellWord(url.href)} \\
+curl -sS ${shellWord(url.href)} \\
   -H "Authorization: Bearer $BURNISH_TOKEN" \\
   -H "Content-Type: application/json" -d @-`;
 }

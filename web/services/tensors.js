@@ -5,8 +5,6 @@ export const isFloat = (datatype) => /^(FP|BF)/.test(datatype);
 export const elementCount = (shape) => shape.reduce((product, size) => product * size, 1);
 
 /** The protocol marks an open size with -1. */
-export const someShape = (shape) => shape.map((size) => (size < 0 ? 1 : size));
-
 export const typeText = ({ datatype, shape }) =>
   `${datatype} [${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]`;
 

@@ -9,7 +9,7 @@ import { codeBlock } from "../ui/code.js";
 import { field, fieldError, textInput } from "../ui/field.js";
 import { form, submitButton } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
-import { elementCount, isFloat, plainValue, someShape, typeText } from "./tensors.js";
+import { elementCount, isFloat, plainValue, typeText } from "./tensors.js";
 
 // Beyond these, JSON in a browser's tab is the wrong tool.
 const MOST_SENT = 4_000_000;
@@ -29,7 +29,7 @@ function parseValue(word, datatype) {
 function inputFields(port) {
   const { name, datatype } = port;
   const [shapeKey, valuesKey] = [`shape ${name}`, `values ${name}`];
-  const shapeInput = textInput({ value: someShape(port.shape).join(", ") });
+  const shapeInput = textInput({ value: port.example.join(", "), placeholder: "A scalar" });
   const valuesInput = textInput({ placeholder: isFloat(datatype) ? "Random" : "Ones" });
   const generated = () => (isFloat(datatype) ? Math.random() : plainValue(datatype));
 

@@ -24,7 +24,9 @@ function outcome(task) {
   }
   const overall = task.report?.overall ?? {};
   return figures({
-    "Speed-up": h("span.good", ratio(task.speedup)),
+    "Speed-up": overall.significant
+      ? h("span.good", ratio(task.speedup))
+      : [ratio(task.speedup), task.speedup && h("small", " within noise")],
     "Baseline": milliseconds(overall.baseline_ms),
     "Optimized": milliseconds(overall.optimized_ms),
     "Took": elapsed,

@@ -6,8 +6,11 @@ import { button } from "../ui/button.js";
 import { icon } from "../ui/icons.js";
 import { loaded } from "../ui/states.js";
 
-// The report is a page of its own. Here it fills a card, and the card shows through it.
-const EMBEDDED = "body { max-width: none; margin: 1.25rem 1.5rem; padding: 0; font-size: 14px; }";
+// The report is a page of its own. Here it fills a card, under a larger title.
+const EMBEDDED = `
+  body { max-width: none; margin: 1.25rem 1.5rem; padding: 0; font-size: 14px; }
+  h1 { font-size: 1.15rem; }
+  h2 { font-size: 1rem; }`;
 
 function frame(html) {
   // No script runs in it. Sharing the origin only lets this page measure its height.

@@ -31,7 +31,8 @@ export function form(submit, ...content) {
   function show(error) {
     const culprit = error.field && fields().find((each) => each.dataset.field === error.field);
     if (!culprit) return showGeneral(callout("error", sentence(error.message)));
-    setError(culprit, error.message);
+    // The server opens with the key, which goes without saying beside the field.
+    setError(culprit, error.message.replace(`${error.field}: `, ""));
     reveal(culprit);
   }
 

@@ -16,7 +16,7 @@ export function empty(symbol, title, text, ...actions) {
 function failure(error, retry) {
   const text = sentence(error.message);
   const node = error.status === 404
-    ? empty("search", "Not found", text)
+    ? empty("search", "Not found", `${text}. It may have been deleted.`)
     : empty("alert", "This could not be loaded", text, button("Try again", retry));
   node.role = "alert";
   return node;

@@ -7,6 +7,7 @@ import { DATASETS } from "../../repository/kinds.js";
 import { button } from "../../ui/button.js";
 import { field, setOptions } from "../../ui/field.js";
 import { icon } from "../../ui/icons.js";
+import { callout } from "../../ui/states.js";
 
 const USES = [
   {
@@ -47,7 +48,9 @@ export function datasetFields(datasets, settings, onchange) {
     offer(use, settings[use.name]);
     const add = button([icon("upload"), "Upload"], () => upload(use),
       { "aria-label": `Upload ${use.label.toLowerCase()}` });
-    return field({ ...use, control: h("div.joined", menus.get(use), add) });
+    const isGone = settings[use.name] && !menus.get(use).value;
+    const hint = isGone ? callout("warning", "The set that this had was deleted.") : use.hint;
+    return field({ ...use, hint, control: h("div.joined", menus.get(use), add) });
   });
   return {
     node: h("div.pair", fields),

@@ -90,7 +90,8 @@ export function modelPicker(entries, initial = [], { single, onchange }) {
       gate,
     ],
   });
-  fill(list, rows.map((row) => row.node), note);
+  // What is chosen already comes first, or a long list would hide it.
+  fill(list, [...new Set([...chosen, ...rows])].map((row) => row.node), note);
   mark();
   filter();
   return { node, chosen: () => [...chosen], read: () => ({ models: [...chosen].map(toChoice) }) };

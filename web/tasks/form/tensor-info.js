@@ -52,6 +52,7 @@ export function tensorInfoField(initial, { prefill }) {
 
   function oninput() {
     isUsers = true;
+    notes.querySelector(".callout.info")?.remove();
     fill(verdict);
     checkSoon();
   }
