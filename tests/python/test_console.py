@@ -8,11 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from servers import TOKEN, Server
+from test_tuning import cores_taken
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
 OPTIMIZING_MS = 60_000
+PATIENCE_MS = 15_000
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def page(browser, server, tolerated):
     page.on("pageerror", lambda error: noise.append(error))
     page.on("dialog", lambda dialog: (noise.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: server.url in request.url or noise.append(request.url))
-    page.set_default_timeout(15_000)
+    page.set_default_timeout(PATIENCE_MS)
     page.goto(f"/#token={TOKEN}")
     expect(page.get_by_text("No tasks yet")).to_be_visible()
     yield page
@@ -100,10 +102,13 @@ def test_from_upload_to_a_correct_inference(page, server, convnet, tmp_path):
     expect(field(page, "Test data").locator(":checked")).to_contain_text("photos")
     page.get_by_text("Other settings").click()
     field(page, "Tuning budget").fill("600")
-    button(page, "Start").click()
+    with cores_taken():
+        button(page, "Start").click()
+        expect_status(page, "Accelerating")
+        expect(page.get_by_role("log")).to_contain_text("waiting for another tuner")
+        button(page, "Stop").click()
+        expect_status(page, "Stopped")
 
-    button(page, "Stop").click()
-    expect_status(page, "Stopped")
     link(page, "Re-accelerate").click()
     expect(field(page, "Test data").locator(":checked")).to_contain_text("photos")
     page.get_by_text("Other settings").click()
@@ -186,9 +191,12 @@ def test_names_tags_and_logs_stay_text(page, server, convnet):
     expect_text(listed(page))
 
 
-def test_the_form_checks_what_is_typed(page, server, convnet, tolerated):
-    tolerated += ["400", "403"]
-    folder = server.add_model(convnet.path)["path"]
+def test_the_form_checks_what_is_typed(page, server, convnet, tmp_path, tolerated):
+    tolerated.append("400")
+    folder = tmp_path / "original"
+    folder.mkdir()
+    convnet.path.rename(folder / convnet.path.name)
+    server.post("models", {"name": "net", "path": str(folder)}).expect(201)
     link(page, "New task").first.click()
     button(page, "Start").click()
     expect_error(field(page, "Name"), "give the task a name")
@@ -206,9 +214,9 @@ def test_the_form_checks_what_is_typed(page, server, convnet, tolerated):
     shapes.fill("image:float(4*3*16*16)")
     expect(page.get_by_text("Fits the model")).to_be_visible()
 
-    field(page, "Output path").fill(folder)
+    field(page, "Output path").fill(str(folder / "out"))
     button(page, "Start").click()
-    expect(field(page, "Output path")).to_have_attribute("aria-invalid", "true")
+    expect_error(field(page, "Output path"), "overlap")
     expect(field(page, "Output path")).to_be_focused()
     assert server.get("tasks")["total"] == 0
 
@@ -281,6 +289,22 @@ def test_a_model_for_another_machine_can_be_optimized_again(page, server, convne
     link(page, "Re-optimize for this machine").click()
     expect(page.get_by_role("checkbox", name="convnet.onnx")).to_be_checked()
     expect(page.get_by_role("radio", name="FP16")).to_be_checked()
+
+
+def test_trying_a_service_starts_from_the_shapes_that_were_tuned(page, server, encoder):
+    server.add_model(encoder.path)
+    saved = server.save(server.complete(tensor_info="input_ids:int64(1*5)"))
+    server.post("services", {"name": "text", "optimized_model": saved["id"]}).expect(201)
+    page.goto("/#/services/text")
+    ids = page.get_by_role("group", name="input_ids")
+    expect(field(ids, "Shape")).to_have_value("1, 5")
+    for typed, words in [("1 2", "takes 5 values"), ("1.5", "no INT64")]:
+        field(ids, "Values").fill(typed)
+        button(page, "Send request").click()
+        expect_error(field(ids, "Values"), words)
+    field(ids, "Values").fill("3")
+    button(page, "Send request").click()
+    expect(field(page, "Output states")).to_contain_text("FP32 [1, 5, 16]")
 
 
 def test_the_page_rides_out_a_restart_of_the_server(page, server, tolerated):
