@@ -262,8 +262,11 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   add_run_flags(add(Command::kRun, "run", "Run a model and time it"), arguments, words);
 
   CLI::App& inspect = add(Command::kInspect, "inspect", "Describe a model, and all it lacks here");
-  inspect.add_flag("--graph", arguments.graph, "Print the graph as text")
-      ->excludes(inspect.add_flag("--json", arguments.json, "Print JSON"));
+  CLI::Option* json = inspect.add_flag("--json", arguments.json, "Print JSON");
+  inspect.add_flag("--graph", arguments.graph, "Print the graph as text")->excludes(json);
+  inspect
+      .add_flag("--shapes", arguments.shapes, "Print Tensor Information that the model runs with")
+      ->excludes(json, "--graph");
   add_shape_flags(inspect, words);
 
   add_profile_flags(

@@ -74,6 +74,7 @@ struct Arguments {
   // For inspect.
   bool json = false;
   bool graph = false;
+  bool shapes = false;
 
   ProfileFiles profile;
   BankArguments bank;

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "base/format.h"
 #include "cli/service/commands.h"
 #include "service/settings.h"
 
@@ -32,8 +33,16 @@ class Flags {
     app.add_option(name, arguments_.subject, help)->type_name("")->required();
     return *this;
   }
+  // As a positional, CLI11 would take "[a,b]" for a list.
   Flags& words(const char* name, const char* help) {
-    app.add_option(name, arguments_.words, help)->type_name("");
+    app.allow_extras()->footer(cat("{}...: {}", name, help));
+    app.parse_complete_callback([&app = app, &words = arguments_.words] {
+      words = app.remaining();
+      const auto rest = std::ranges::find(words, "--");
+      const auto is_flag = [](const std::string& word) { return word.starts_with("--"); };
+      if (std::any_of(words.begin(), rest, is_flag)) throw CLI::ExtrasError(words);
+      if (rest != words.end()) words.erase(rest);
+    });
     return *this;
   }
   Flags& text(const std::string& key, const char* help, const char* type = "TEXT") {
@@ -112,21 +121,26 @@ void add_serve(CLI::App& app, ServiceArguments& arguments) {
   }
 }
 
-void add_task_settings(Flags flags) {
+void add_task_settings(Flags flags, ServiceArguments& arguments) {
   flags.text("name", "What to call it", "NAME");
   flags.list("--model", "models", "A registered model; repeat it for a task each")
       .type_name("NAME[:VERSION[:FILE]]");
   flags.text("output_path", "Where on the server it is to be saved", "DIR");
   flags.list("--tag,--tags", "tags", "Labels to find it by").delimiter(',')->type_name("TAGS");
   for (const service::Setting& setting : service::all_settings()) {
+    const std::string key = setting.key;
+    std::string names = Flags::spellings(key);
+    // Those of `burnish optimize`, unless they mean something else here.
+    if (key == "level") names += "," + Flags::spellings("optimization_level");
+    if (key == "device_type" || key == "disabled_passes") names += cat(",--{}", setting.flag);
     if (setting.kind == service::Setting::kSwitch) {
-      flags.flag(setting.key, setting.help);
+      const auto set = [&arguments, key](int64_t count) { arguments.switches[key] = count > 0; };
+      flags.app.add_flag_function(cat("{},!--no-{}", names, key), set, setting.help);
     } else if (setting.kind == service::Setting::kNames) {
-      flags.list(Flags::spellings(setting.key), setting.key, setting.help)
-          .delimiter(',')
-          ->type_name("NAMES");
+      flags.list(names, key, setting.help).delimiter(',')->type_name("NAMES");
     } else {
-      flags.text(setting.key, setting.help, setting.kind == service::Setting::kText ? "TEXT" : "N");
+      flags.app.add_option(names, arguments.texts[key], setting.help)
+          ->type_name(setting.kind == service::Setting::kText ? "TEXT" : "N");
     }
   }
   flags.flag("wait", "Show progress until it ends, and fail unless it completes");
@@ -137,7 +151,7 @@ void add_task_family(CLI::App& app, ServiceArguments& arguments) {
   const auto add = [&](const char* name, const char* help, ServiceCommand command) {
     return task.add(name, help, command).subject("ID", "The task's id");
   };
-  add_task_settings(task.add("create", "Create a task for each model", task_create));
+  add_task_settings(task.add("create", "Create a task for each model", task_create), arguments);
   task.add("list", "List tasks, the newest first", task_list)
       .text("search", "Part of a task's name or its model's")
       .text("tag", "Only those with this tag")
@@ -146,7 +160,8 @@ void add_task_family(CLI::App& app, ServiceArguments& arguments) {
       .text("page_size", "50 if absent", "N");
   add("show", "Show a task", task_show).flag("log", "Print its log");
   add("stop", "Stop a task", task_stop);
-  add_task_settings(add("restart", "Re-accelerate a failed or stopped task", task_restart));
+  add_task_settings(add("restart", "Re-accelerate a failed or stopped task", task_restart),
+                    arguments);
   add("save", "Save a completed task's model to the repository", task_save);
   add("tag", "Replace a task's tags", task_tag).words("TAG", "The new ones");
   add("delete", "Delete a task", task_delete);

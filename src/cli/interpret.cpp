@@ -68,16 +68,19 @@ std::string with_suffix(const std::string& stem) {
   return is_whole ? stem : stem + ".burnish";
 }
 
-// What has neither a colon nor a parenthesis was surely meant as a path.
 void interpret_tensor_info(const std::string& value, Arguments& arguments) {
-  const bool is_text =
-      access(value.c_str(), F_OK) != 0 &&
-      (value.empty() || plain_spelling(value).find_first_of(":(") != std::string::npos);
-  arguments.options.shapes = is_text ? parse_tensor_info(value) : read_tensor_info(value);
-  if (!is_text) arguments.shape_file = value;
+  if (names_tensor_info_file(value)) arguments.shape_file = value;
+  arguments.options.shapes =
+      arguments.shape_file ? read_tensor_info(value) : parse_tensor_info(value);
 }
 
 }  // namespace
+
+// What has neither a colon nor a parenthesis was surely meant as a path.
+bool names_tensor_info_file(const std::string& value) {
+  return access(value.c_str(), F_OK) == 0 ||
+         (!value.empty() && plain_spelling(value).find_first_of(":(") == std::string::npos);
+}
 
 Options options_of(const Arguments& arguments) {
   Options options = arguments.options;

@@ -290,13 +290,4 @@ GeneratedData generate_data(Session& session, int count, const TuningPoint& poin
   return search_sizes(session, count, *point.rounded);
 }
 
-Shape usual_shape(const Dims& dims) {
-  Shape shape;
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    const Dim& dim = dims[axis];
-    shape.push_back(dim.is_constant() ? dim.value() : usual_size(dims, axis, kGuesses[0]));
-  }
-  return shape;
-}
-
 }  // namespace burnish

@@ -27,7 +27,4 @@ struct GeneratedData {
 // `point` holds the sizes that the user has stated, if any.
 GeneratedData generate_data(Session& session, int count, const TuningPoint& point = {});
 
-// The first guess at each open size.
-Shape usual_shape(const Dims& dims);
-
 }  // namespace burnish

@@ -31,7 +31,8 @@ void prepare_process(const ServeOptions& options) {
 void load_models(const ServeOptions& options, Endpoints& endpoints, const Voice& voice) {
   for (const auto& [name, path] : options.models) {
     Endpoints::check_name(name);
-    Model model = Model::load(path);
+    std::error_code ignored;
+    Model model = load_privately(path, fs::temp_directory_path(ignored));
     for (const std::string& warning : model.warnings()) voice.warn(warning);
     endpoints.put(name, 1, std::move(model));
   }
@@ -64,6 +65,9 @@ void serve(const ServeOptions& options, const Voice& voice) {
   if (!is_given) voice.say("Token: " + token);
   server.start(router);
   while (!await_stop_signal(1e6)) continue;
+  if (state) {
+    for (const std::unique_ptr<Group>& group : state->groups) group->close();
+  }
   if (server.drain(kDrainSeconds)) return;
   // Their threads still use all that would now be destroyed.
   voice.warn(cat("requests that were still running after {} s were cut off", kDrainSeconds));

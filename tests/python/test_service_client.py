@@ -72,12 +72,19 @@ def test_from_upload_to_inference(run, service, convnet):
 
 def test_stop_restart_and_failure(run, service, convnet):
     Path("folder").mkdir()
-    Path('folder/a "b".onnx').write_bytes(convnet.path.read_bytes())
-    run("model add net folder")
-    task = service.start_task(engine_version="held")
+    Path("elsewhere").mkdir()
+    Path('elsewhere/a "b".onnx').write_bytes(convnet.path.read_bytes())
+    Path("folder/link").symlink_to("../elsewhere")
+    run("model add org:net folder")
+    task = service.start_task("org:net", engine_version="held")
     run(f"task stop {task}")
-    assert "no quantization scales" in run(f"task restart {task} --qat --wait", status=1)
-    assert service.get(f"tasks/{task}")["model"]["file"] == 'a "b".onnx'
+    flags = f"--engine-version {burnish.__version__} --disable-pass fold_constants --device cpu"
+    assert "no quantization scales" in run(f"task restart {task} {flags} --qat --wait", status=1)
+    run(f"task restart {task} --model org:net:v1 --no-qat --wait")
+    run(f"task tag {task} [wip] [a,b] --json")
+    shown = service.get(f"tasks/{task}")
+    assert (shown["model"]["file"], shown["tags"]) == ('a "b".onnx', ["[wip]", "[a,b]"])
+    assert "--jsno" in run(f"task tag {task} a --jsno", status=2)
 
 
 def test_faults_are_named(run, service):

@@ -235,15 +235,16 @@ def test_only_a_saved_model_of_this_instance_type_is_deployed(service, convnet):
     service.infer("net", convnet.sample()).expect(404)
 
 
-def test_a_damaged_model_fails_its_own_service_alone(service, convnet):
-    service.add_model(convnet.path)
+def test_a_damaged_model_fails_its_own_service_alone(service, encoder):
+    service.add_model(encoder.path)
     tasks = [service.complete(), service.complete()]
     for name, task in zip("ab", tasks, strict=True):
         service.deploy(task, name)
     saved = service.save(tasks[0])
-    service.stop()
     Path(saved["path"], saved["file"]).write_bytes(b"")
+    encoder.check(service.outputs("a", encoder.sample()), encoder.sample())
+    service.stop()
     service.start()
     assert [each["status"] for each in service.get("services")["services"]] == ["failed", "ready"]
     service.post("services", {"name": "b", "task": tasks[0]["id"]}).expect(400)
-    convnet.check(service.outputs("b", convnet.sample()), convnet.sample())
+    encoder.check(service.outputs("b", encoder.sample()), encoder.sample())

@@ -71,6 +71,8 @@ def test_deleting_removes_uploaded_files_and_leaves_a_roots(service, convnet, ro
         ({"model_index.json": b"{}", "unet/w.bin": PICKLE}, {".": "diffusers"}),
         ({"c.yaml": b"_BASE_: b.yaml", "w.pkl": PICKLE}, {"c.yaml": "detectron2"}),
         ({"c.py": b"model = dict()", "w.pth": PICKLE}, {"c.py": "mmdetection"}),
+        ({"n.prototxt": PROTOTXT.decode().encode("utf-16"), "w": b""}, {"n.prototxt": "caffe"}),
+        ({"deploy.txt": PROTOTXT, "README.md": PROTOTXT}, {"deploy.txt": "caffe"}),
         ({"disguised.onnx": PICKLE}, {"disguised.onnx": "pytorch"}),
     ],
 )
@@ -142,3 +144,32 @@ def test_tensor_information_is_suggested_and_checked(service, encoder):
     assert "column" in fault("input_ids:int64(1*")
     assert "not an input" in fault("image:float(1*3)")
     assert "the model takes int64" in fault("input_ids:float(1*3)")
+
+
+def test_only_shapes_that_the_model_runs_with_are_suggested(service, make_case):
+    def suggestion(graph, **weights):
+        entry = service.add_model(make_case(graph, **weights).path)
+        return service.get(f"models/{entry['id']}/tensor-info")
+
+    # Its table has too few positions for the usual length.
+    short = suggestion(
+        """short (float[batch,length] x) => (float[batch,length] y)
+        <int64[1] zero = {0}> {
+        length = Shape <start=1> (x)
+        positions = Slice (table, zero, length)
+        y = Add (x, positions)
+    }""",
+        table=(40,),
+    )
+    assert short["tensor_info"] == "x:float(1*32)"
+    assert service.complete(tensor_info=short["tensor_info"])
+
+    unknown = suggestion("unknown (float[] x) => (float[] y) { y = Relu (x) }")
+    assert unknown["tensor_info"] == "" and "rank" in unknown["note"]
+
+
+def test_a_zip_inside_an_uploaded_folder_stays_a_file(service, convnet, tmp_path):
+    files = {"net/net.onnx": convnet.path, "net/words.zip": zipped({"words.txt": b"a"})}
+    entry = service.upload("models", files, name="net").expect(201)
+    kept = (tmp_path / "home/uploads" / entry["id"]).iterdir()
+    assert sorted(path.name for path in kept) == ["net.onnx", "words.zip"]

@@ -306,3 +306,40 @@ def test_a_cluster_that_is_down_is_named_and_refused(command, tmp_path, convnet)
         assert "cannot be reached" in farm["error"]
         server.add_model(convnet.path)
         server.create(resource_group="farm").expect(503, "cannot be reached")
+
+
+def test_a_signal_to_the_server_and_its_engine_together_fails_no_task(service, folder, held):
+    task = hold(service)
+    os.kill(held.pid(), signal.SIGTERM)
+    assert service.stop() == 0
+    held.let_go()
+    service.start()
+    service.wait(task, ["completed"])
+
+
+def test_deleting_a_saved_model_takes_no_other_along(service, folder):
+    outer = service.save(service.complete())
+    inner = service.save(service.complete(output_path=outer["path"]))
+    service.request("DELETE", f"optimized-models/{outer['id']}").expect(409, "lies in its folder")
+    for saved in (inner, outer):
+        service.request("DELETE", f"optimized-models/{saved['id']}").expect(204)
+
+
+def test_saving_again_notices_that_the_copy_is_gone(service, folder):
+    task = service.complete()
+    shutil.rmtree(service.save(task)["path"])
+    service.post(f"tasks/{task['id']}/save").expect(409, "is gone")
+
+
+def test_a_task_never_gets_another_model_under_its_deleted_versions_name(service, convnet, encoder):
+    service.add_model(convnet.path)
+    task = service.wait(service.start_task(qat=True), ["failed"])["id"]
+    service.request("DELETE", "models?name=net").expect(204)
+    assert service.add_model(encoder.path)["version"] == "v2"
+    service.post(f"tasks/{task}/restart").expect(404, "no version 'v1'")
+
+
+def test_a_setting_or_a_file_may_be_spelt_as_elsewhere(service, folder):
+    models = [{"name": "net", "file": "./convnet.onnx"}]
+    (task,) = service.create(models=models, optimization_level="O2").expect(201)["tasks"]
+    assert (task["level"], task["model"]["file"]) == ("int8", "convnet.onnx")

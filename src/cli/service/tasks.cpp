@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cli/arguments.h"
+#include "cli/interpret.h"
 #include "cli/service/api.h"
 #include "cli/service/commands.h"
 #include "cli/terminal.h"
@@ -15,9 +16,14 @@ namespace {
 
 std::string task_path(const std::string& id) { return "/tasks/" + service::http::escape(id); }
 
-// From NAME[:VERSION[:FILE]].
-Json model_choice(std::string_view text) {
-  const auto [name, rest] = service::split_once(text, ':');
+// From NAME[:VERSION[:FILE]], where the name of one of `models` may have colons of its own.
+Json model_choice(const std::string& text, const Json& models) {
+  std::string name(service::split_once(text, ':').first);
+  for (const Json& model : models) {
+    const std::string known = model.at("name");
+    if (known.size() > name.size() && (text + ":").starts_with(known + ":")) name = known;
+  }
+  const std::string rest = text.substr(std::min(text.size(), name.size() + 1));
   const auto [version, file] = service::split_once(rest, ':');
   Json choice = {{"name", name}};
   if (!version.empty()) choice["version"] = version;
@@ -27,7 +33,7 @@ Json model_choice(std::string_view text) {
 
 // A file may be in UTF-16, which JSON cannot carry, so what it says is written out again.
 std::string tensor_info_in(const std::string& value) {
-  if (std::error_code ignored; !service::fs::exists(value, ignored)) return value;
+  if (!names_tensor_info_file(value)) return value;
   std::vector<std::string> lines;
   for (const InputShapes& input : read_tensor_info(value)) {
     std::vector<std::string> shapes;
@@ -44,7 +50,8 @@ Json given_settings(const ServiceArguments& arguments) {
   for (const service::Setting& setting : service::all_settings()) {
     const bool is_number =
         setting.kind == service::Setting::kNumber || setting.kind == service::Setting::kInteger;
-    if (arguments.has(setting.key)) settings[setting.key] = true;
+    if (arguments.switches.contains(setting.key))
+      settings[setting.key] = arguments.has(setting.key);
     if (is_number && settings.contains(setting.key)) {
       settings[setting.key] = number_in(settings[setting.key], setting.key);
     }
@@ -52,7 +59,8 @@ Json given_settings(const ServiceArguments& arguments) {
   if (settings.contains("tensor_info"))
     settings["tensor_info"] = tensor_info_in(settings["tensor_info"]);
   if (settings.contains("models")) {
-    for (Json& model : settings["models"]) model = model_choice(model.get<std::string>());
+    const Json known = api_of(arguments).call("GET", "/models").at("models");
+    for (Json& model : settings["models"]) model = model_choice(model, known);
   }
   return settings;
 }

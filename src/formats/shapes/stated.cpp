@@ -108,6 +108,11 @@ std::string find_fault(const InputShapes& input) {
   return cat("the range from {} to {} shrinks; put the smallest shape first", shapes[0], shapes[1]);
 }
 
+std::string tensor_info_line(const std::string& name, DType dtype, const Shape& shape) {
+  const std::string_view type = dtype == DType::kFloat32 ? "float" : to_string(dtype);
+  return cat("{}:{}({})\n", name, type, join(shape, "*"));
+}
+
 std::vector<TuningPoint> tuning_points(const Graph& graph, std::span<const InputShapes> stated) {
   if (stated.empty()) return {};
   const std::vector<size_t> owners = find_inputs(graph, stated);

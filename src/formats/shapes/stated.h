@@ -27,6 +27,9 @@ struct TuningPoint {
 // What is wrong with `input` whatever the model. Empty if nothing is.
 std::string find_fault(const InputShapes& input);
 
+// One line of Tensor Information, with its end.
+std::string tensor_info_line(const std::string& name, DType dtype, const Shape& shape);
+
 // Each listed shape, or a range's ends and middle. Beside a list, a range takes as many even steps.
 // Throws if a name, type or size does not suit `graph`.
 std::vector<TuningPoint> tuning_points(const Graph& graph, std::span<const InputShapes> stated);

@@ -22,8 +22,9 @@ std::string read_form_value(http::Multipart& form) {
 void receive_file(http::Multipart& form, const std::string& filename, const Scratch& scratch,
                   Allowance& allowance) {
   const fs::path name = inner_path(filename);
-  // Only the suffix tells, since .npz and .pt files are zip archives too.
-  if (lowercase(filename).ends_with(".zip")) {
+  // Only the suffix tells, since .npz and .pt files are zip archives too. One inside an uploaded
+  // folder is a file like any other.
+  if (lowercase(filename).ends_with(".zip") && !name.has_parent_path()) {
     const fs::path archive = scratch / "archives" / name.filename();
     write_new_file(archive, [&] { return form.read_piece(); });
     unpack(archive, scratch / "files", allowance);

@@ -10,10 +10,16 @@
 namespace burnish::service {
 namespace {
 
-void expect_task_keys(const Json& request) {
+// With Python's name for the level made ours.
+Json with_known_keys(Json request) {
+  if (request.contains("optimization_level")) {
+    request.emplace("level", request["optimization_level"]);
+    request.erase("optimization_level");
+  }
   std::vector<std::string_view> keys = {"name", "tags", "models", "output_path"};
   for (const Setting& setting : all_settings()) keys.emplace_back(setting.key);
   expect_keys(request, keys);
+  return request;
 }
 
 // The first of `offered` if the user has no wish.
@@ -134,7 +140,11 @@ ChosenModel choose_file(State& state, const Json& entry, const std::optional<std
   std::vector<std::string> paths;
   for (const Json& each : entry["files"]) paths.push_back(each["path"]);
   const bool is_named = file && !file->empty();
-  const auto found = is_named ? std::ranges::find(paths, *file) : paths.begin();
+  // A folder that is one model also answers to the name of any file in it.
+  const auto is_meant = [&](const fs::path& path) {
+    return path == "." || is_within(fs::path(*file).lexically_normal(), path);
+  };
+  const auto found = is_named ? std::ranges::find_if(paths, is_meant) : paths.begin();
   if (is_named ? found == paths.end() : paths.size() > 1) {
     fail("the file of '{}' must be {}", as_text(entry["name"]), join(paths, " or "));
   }
@@ -155,13 +165,13 @@ ChosenModel choose_model(State& state, const Json& choice) {
   return choose_file(state, entry, optional_field(choice, "file", as_text));
 }
 
-Json plan_tasks(State& state, const Json& request) {
-  expect_task_keys(request);
+Json plan_tasks(State& state, const Json& given) {
+  const Json request = with_known_keys(given);
   return plan_named(state, request, field(request, "name", as_name), kMaxModelsInRequest);
 }
 
-Json plan_again(State& state, const Json& task, const Json& edits) {
-  expect_task_keys(edits);
+Json plan_again(State& state, const Json& task, const Json& given) {
+  const Json edits = with_known_keys(given);
   Json request = task["settings"];
   if (edits.value("resource_group", request["resource_group"]) != request["resource_group"]) {
     request.erase("instance_type");

@@ -26,8 +26,8 @@ ChosenModel choose_file(State& state, const Json& entry, const std::optional<std
 ChosenModel choose_model(State& state, const Json& choice);
 
 // A plan for each of the request's models. See Tasks::create.
-Json plan_tasks(State& state, const Json& request);
-// One plan, from a task's settings with `edits` over them.
-Json plan_again(State& state, const Json& task, const Json& edits);
+Json plan_tasks(State& state, const Json& given);
+// One plan, from a task's settings with the given ones over them.
+Json plan_again(State& state, const Json& task, const Json& given);
 
 }  // namespace burnish::service

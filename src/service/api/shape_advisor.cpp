@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/timer.h"
+#include "formats/shapes/names.h"
 #include "formats/shapes/stated.h"
-#include "optimize/generate.h"
 #include "service/support/json.h"
 #include "service/support/text.h"
 
@@ -16,15 +16,22 @@ constexpr size_t kMaxRemembered = 256;
 
 // Reads a type such as "int64[batch,128]" back.
 Type type_in(std::string_view text) {
-  const auto [name, rest] = split_once(text, '[');
+  auto [name, rest] = split_once(text, '[');
   Type type = {dtype_from_name(name).value_or(DType::kFloat32)};
-  const std::string_view sizes = rest.substr(0, rest.rfind(']'));
-  if (sizes == "...") return type;
+  if (rest == "...]") return type;
   type.shape.emplace();
-  if (sizes.empty()) return type;
-  for (const std::string_view size : split(sizes, ',')) {
-    const std::optional<int64_t> fixed = whole_number(size);
-    type.shape->push_back(fixed ? Dim(*fixed) : size == "?" ? Dim::unknown() : Dim::symbol(size));
+  std::string size;
+  int depth = 0;
+  for (const char c : rest) {
+    // A size's name may hold commas of its own, as "max(1,n)" does.
+    depth += (c == '(' || c == '[') - (c == ')' || c == ']');
+    if (depth > 0 || (depth == 0 && c != ',')) {
+      size += c;
+    } else if (!size.empty()) {
+      const std::optional<int64_t> fixed = whole_number(size);
+      type.shape->push_back(fixed ? Dim(*fixed) : size == "?" ? Dim::unknown() : Dim::symbol(size));
+      size.clear();
+    }
   }
   return type;
 }
@@ -41,24 +48,25 @@ Graph outline_of(const Json& model_info) {
 }  // namespace
 
 Json ShapeAdvisor::suggest(const ChosenModel& model) {
-  const Json info = inspect(model);
-  std::vector<std::string> lines;
-  std::map<std::string, int64_t> assumed;
+  const Json info = Json::parse(ask(model, kInputs));
+  std::string text;
+  bool is_open = false;
   for (const Value& input : outline_of(info).values) {
-    if (!input.type.shape) continue;
-    Shape shape = usual_shape(*input.type.shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const Dim& dim = (*input.type.shape)[axis];
-      if (dim.is_constant()) continue;
-      const std::string name = dim.name().value_or(cat("{} {}", input.name, axis));
-      shape[axis] = assumed.try_emplace(name, shape[axis]).first->second;
-    }
-    const DType dtype = input.type.dtype;
-    lines.push_back(cat("{}:{}({})", input.name,
-                        dtype == DType::kFloat32 ? "float" : to_string(dtype), join(shape, "*")));
+    const std::optional<Shape> shape = input.type.static_shape();
+    is_open |= !shape;
+    if (shape) text += tensor_info_line(input.name, input.type.dtype, *shape);
   }
-  return {{"tensor_info", join(lines, "\n")},
-          {"assumed", !assumed.empty()},
+  Json note;
+  try {
+    // Usual sizes do not suit every model, so only those that it has run with are offered.
+    if (is_open) text = ask(model, kShapes);
+  } catch (const Error& error) {
+    text.clear();
+    note = error.what();
+  }
+  return {{"tensor_info", trimmed(text)},
+          {"assumed", is_open},
+          {"note", note},
           {"inputs", info.at("inputs")},
           {"unsupported", info.at("unsupported")}};
 }
@@ -67,10 +75,13 @@ void ShapeAdvisor::check(const std::string& text, const std::vector<ChosenModel>
   if (trimmed(text).empty()) return;
   const std::vector<InputShapes> shapes = parse_tensor_info(text);
   for (const ChosenModel& model : models) {
-    // In the other formats, stated shapes can replace the model's own.
-    if (model.format != "onnx" && model.format != "burnish") continue;
+    // The inputs of these are whatever the text says.
+    if (model.job.runs_code) continue;
     try {
-      tuning_points(outline_of(inspect(model)), shapes);
+      const Graph outline = outline_of(Json::parse(ask(model, kInputs)));
+      find_inputs(outline, shapes);
+      // In the other formats, stated shapes can replace the model's own.
+      if (model.format == "onnx" || model.format == "burnish") tuning_points(outline, shapes);
     } catch (const Error&) {
       if (models.size() == 1) throw;
       rethrow_with_context(cat("{} {}", model.name, model.version));
@@ -78,20 +89,21 @@ void ShapeAdvisor::check(const std::string& text, const std::vector<ChosenModel>
   }
 }
 
-Json ShapeAdvisor::inspect(const ChosenModel& model) try {
+std::string ShapeAdvisor::ask(const ChosenModel& model, Topic topic) try {
   const fs::path path = model.job.model();
-  const std::string key = cat("{} {} {}", path.string(), model.listing.bytes(),
+  const std::string key = cat("{} {} {} {}", int{topic}, path.string(), model.listing.bytes(),
                               fs::last_write_time(path).time_since_epoch().count());
   const std::scoped_lock lock(mutex_);
-  if (!seen_.contains(key)) {
-    const Scratch scratch(state_.home.temporary());
-    const Timer timer;
-    const Watcher watcher = {.is_wanted = [&] { return timer.seconds() < kInspectSeconds; }};
-    const Json info = inspect_job(model.job, state_.site, scratch.path(), watcher);
-    if (seen_.size() == kMaxRemembered) seen_.clear();
-    seen_[key] = dump(info);
-  }
-  return Json::parse(seen_[key]);
+  if (const auto known = answers_.find(key); known != answers_.end()) return known->second;
+
+  const Scratch scratch(state_.home.temporary());
+  const Timer timer;
+  const Watcher watcher = {.is_wanted = [&] { return timer.seconds() < kInspectSeconds; }};
+  const std::string answer =
+      topic == kShapes ? find_shapes(model.job, state_.site, scratch.path(), watcher)
+                       : dump(inspect_job(model.job, state_.site, scratch.path(), watcher));
+  if (answers_.size() == kMaxRemembered) answers_.clear();
+  return answers_[key] = answer;
 } catch (const Abandoned&) {
   fail("the model takes more than {} s to open", kInspectSeconds);
 }

@@ -19,14 +19,16 @@ class ShapeAdvisor {
   void check(const std::string& text, const std::vector<ChosenModel>& models);
 
  private:
-  Json inspect(const ChosenModel& model);
+  enum Topic : uint8_t { kInputs, kShapes };
+
+  // What the engine prints.
+  std::string ask(const ChosenModel& model, Topic topic);
 
   State& state_;
   // Also keeps the inspections to one at a time, as each holds a whole model.
   std::mutex mutex_;
-  // What each file was last seen to hold, as JSON, since a check comes with every key that is
-  // typed.
-  std::map<std::string, std::string> seen_;
+  // A check comes with every key that is typed.
+  std::map<std::string, std::string> answers_;
 };
 
 }  // namespace burnish::service

@@ -8,6 +8,15 @@
 
 namespace burnish::service {
 
+Model load_privately(const fs::path& path, const fs::path& folder, int threads) try {
+  const Scratch scratch(folder);
+  fs::copy_file(path, scratch / "model");
+  return Model::load(scratch / "model", threads);
+} catch (const std::exception&) {
+  // If the file is at fault, this says so by its own name.
+  return Model::load(path, threads);
+}
+
 std::vector<Tensor> Version::run(std::span<const Tensor> inputs) {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.emplace_back(model);

@@ -15,8 +15,13 @@
 
 #include "base/timer.h"
 #include "burnish/model.h"
+#include "service/support/files.h"
 
 namespace burnish::service {
+
+// A loaded model maps its file, so a write to that would end the whole server. This loads a copy
+// that has no name, made in `folder`, or else the file itself if no copy can be made.
+Model load_privately(const fs::path& path, const fs::path& folder, int threads = 0);
 
 // One version of an endpoint's model. A request keeps the one that it began with.
 class Version {

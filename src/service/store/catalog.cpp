@@ -148,10 +148,15 @@ Json Catalog::insert(Json entry) {
   const auto versions = [&](const Json& version) {
     return database.rows(select_entries(kByName), {plural(), entry["name"], version}).size();
   };
+  // A task goes on naming a version that has been deleted, and must not get another in its place.
+  const auto is_taken = [&](const std::string& version) {
+    const char* sql = "SELECT 1 FROM tasks WHERE model ->> 'name' = ? AND model ->> 'version' = ?";
+    return versions(version) > 0 || !database.value(sql, {entry["name"], version}).is_null();
+  };
   database.transaction([&] {
     if (entry["version"].is_null()) {
       size_t number = versions(nullptr) + 1;
-      while (versions(cat("v{}", number)) > 0) ++number;
+      while (is_taken(cat("v{}", number))) ++number;
       entry["version"] = cat("v{}", number);
     } else if (versions(entry["version"]) > 0) {
       blaming("version", [&] { refuse(kConflict, "the {} has it already; name another", noun()); });

@@ -26,7 +26,10 @@ int as_threads(const Json& value) { return static_cast<int>(as_integer(value, 0,
 }  // namespace
 
 Deployments::Deployments(Home& home, SavedModels& saved, Endpoints& endpoints)
-    : database_(home.database()), saved_(saved), endpoints_(endpoints) {
+    : database_(home.database()),
+      temporary_(home.temporary()),
+      saved_(saved),
+      endpoints_(endpoints) {
   for (const Json& service : database_.rows(std::string(kSelectServices), {})) {
     try {
       const Json model = saved_.get(service["optimized_model"]);
@@ -99,7 +102,7 @@ Model Deployments::load(const Json& saved, int threads) const {
   if (fs::is_directory(path)) {
     unsupported("a model in several parts needs Python to run; download it and use burnish.load");
   }
-  return Model::load(path, threads);
+  return load_privately(path, temporary_, threads);
 }
 
 Json Deployments::describe(Json service) {

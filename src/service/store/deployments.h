@@ -26,6 +26,7 @@ class Deployments {
   Json describe(Json service);
 
   Database& database_;
+  fs::path temporary_;
   SavedModels& saved_;
   Endpoints& endpoints_;
   // Keeps the rows and the endpoints in step.

@@ -28,6 +28,13 @@ std::string_view folder_format(const fs::path& file) {
   return name == "model_index.json" ? "diffusers" : "";
 }
 
+// A solver's prototxt has none. The zeros are those of UTF-16.
+bool mentions_layers(std::string_view bytes) {
+  std::string text(bytes);
+  std::erase(text, '\0');
+  return has_part(text, "layer");
+}
+
 // Empty for what is no model. A file that is `alone` gets the benefit of the doubt, and so does a
 // damaged one with a model's suffix: its task then fails with the importer's own reason.
 std::string_view file_format(const fs::path& path, bool alone) {
@@ -43,15 +50,16 @@ std::string_view file_format(const fs::path& path, bool alone) {
   if (suffix == ".yaml" || suffix == ".yml") {
     return has_part(head, "_BASE_") || has_part(head, "META_ARCHITECTURE") ? "detectron2" : "";
   }
+  if (suffix == ".caffemodel" && alone) fail("a .caffemodel holds only weights; add its prototxt");
   if (suffix == ".meta") return "tensorflow";
 
   const std::optional<Framework> framework = kind ? kind->framework : std::nullopt;
   const bool is_graph = suffix == ".pb" || suffix == ".pbtxt";
   if (framework == Framework::kTensorFlow && (alone || is_graph)) return "tensorflow";
-  if (framework == Framework::kCaffe && (alone || suffix == ".prototxt")) return "caffe";
+  if (framework == Framework::kCaffe && (alone || is_graph || suffix == ".txt")) return "caffe";
+  if (suffix == ".prototxt") return alone || mentions_layers(head) ? "caffe" : "";
   if (!alone) return "";
   if (is_graph) return "tensorflow";
-  if (suffix == ".prototxt") return "caffe";
   if (kind) fail("{} is {}; {}", path.filename().string(), kind->description, kind->cure);
   return "onnx";
 }

@@ -43,8 +43,9 @@ void copy_files(const fs::path& from, const Listing& listing, const fs::path& to
 void check_apart(const fs::path& output, const Listing& model) {
   for (const fs::path& folder : model.folders) {
     if (!is_within(output, folder) && !is_within(folder, output)) continue;
-    fail("{} overlaps the model's folder, {}; choose one that is beside it", output.string(),
-         model.folders[0].string());
+    fail(
+        "{} overlaps the model's folder, {}; choose another, or give the model a folder of its own",
+        output.string(), model.folders[0].string());
   }
 }
 
@@ -56,7 +57,11 @@ Json SavedModels::save(const std::string& task) {
   const std::scoped_lock lock(mutex_);
   Database& database = home_.database();
   const Job job = tasks_.completed(task).job;
-  if (Json saved = database.row(select_saved("task = ?"), {task}); !saved.is_null()) return saved;
+  if (Json saved = database.row(select_saved("task = ?"), {task}); !saved.is_null()) {
+    offline_model(saved);
+    return saved;
+  }
+  if (!fs::exists(job.folder)) refuse(kConflict, "the original model, which is saved too, is gone");
 
   // Links may have changed since the task was created.
   const fs::path output = home_.places().resolve(job.output_path);
@@ -124,6 +129,13 @@ void SavedModels::remove(const std::string& id) {
       refuse(kConflict, "it is deployed as '{}'; delete that service first",
              service.get<std::string>());
     }
+    const Json lodger = database.value(
+        "SELECT name FROM (SELECT id, name, path FROM saved_models UNION ALL "
+        "SELECT id, name, path FROM entries) WHERE id != ? AND instr(path || '/', ?) = 1",
+        {id, fs::path(saved["path"].get<std::string>()).parent_path() / ""});
+    if (!lodger.is_null()) {
+      refuse(kConflict, "'{}' lies in its folder; delete that first", lodger.get<std::string>());
+    }
     database.update("saved_models", id, {{"is_whole", false}});
   });
   erase(saved);
@@ -133,7 +145,11 @@ fs::path SavedModels::offline_model(const Json& saved) const {
   const fs::path path =
       fs::path(saved["path"].get<std::string>()) / saved["file"].get<std::string>();
   fs::path real = home_.places().resolve(path);
-  if (!fs::exists(real)) refuse(kConflict, "{} has been moved or removed", path.string());
+  if (!fs::exists(real)) {
+    refuse(kConflict,
+           "{} is gone; put it back, or delete the optimized model and save its task again",
+           path.string());
+  }
   return real;
 }
 

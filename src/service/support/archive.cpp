@@ -81,7 +81,12 @@ void unpack(const fs::path& archive, const fs::path& folder, Allowance& allowanc
 
 void add_folder(Contents& contents, const fs::path& name, const fs::path& folder) {
   if (!fs::exists(folder)) return;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+  constexpr auto kOptions = fs::directory_options::follow_directory_symlink;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, kOptions)) {
+    if (entry.is_symlink() && entry.is_directory() &&
+        is_within(fs::canonical(entry.path().parent_path()), fs::canonical(entry))) {
+      fail("{}: is a link to a folder that holds it", entry.path().string());
+    }
     if (entry.is_regular_file()) contents[name / entry.path().lexically_relative(folder)] = entry;
   }
 }

@@ -24,7 +24,7 @@ void unpack(const fs::path& archive, const fs::path& folder, Allowance& allowanc
 
 // From names to the files that they stand for. Nothing is compressed, since weights hardly shrink.
 using Contents = std::map<std::string, fs::path>;
-// Adds all under `folder`, which is one of our own, as `name`/...
+// Adds all under `folder` as `name`/..., wherever its links lead.
 void add_folder(Contents& contents, const fs::path& name, const fs::path& folder);
 void pack(const Contents& contents, const fs::path& archive);
 

@@ -27,6 +27,8 @@ class Group {
   virtual void wake() = 0;
   // The attempt has been marked as stopped.
   virtual void halt(const Attempt& attempt) = 0;
+  // The server is ending. Its tasks stay as they are, for the next one.
+  virtual void close() = 0;
 
   const std::string name;
 };
@@ -44,6 +46,7 @@ class Rounds {
   explicit Rounds(std::function<void(const std::stop_token&)> round);
 
   void wake();
+  void stop() { thread_.request_stop(); }
 
  private:
   std::mutex mutex_;

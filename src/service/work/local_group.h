@@ -19,6 +19,7 @@ class LocalGroup : public Group {
   void wake() override { rounds_.wake(); }
   // Returns once the process has gone.
   void halt(const Attempt& attempt) override;
+  void close() override { rounds_.stop(); }
 
  private:
   void run_queue(const std::stop_token& stop);

@@ -105,17 +105,18 @@ void RayGroup::follow(const Attempt& attempt) {
   if (status == "PENDING" || status == "RUNNING") return;
 
   const std::string cause = optional_field(job, "error_type", as_text).value_or("");
-  if (cause == "JOB_SUPERVISOR_ACTOR_DIED") {
+  const bool lost_node = cause == "JOB_SUPERVISOR_ACTOR_DIED";
+  if (lost_node && attempt.has_begun) {
     return tasks_.fail(attempt, cat("the node that ran the task was lost. {}", reason_in(job)));
   }
-  if (cause != "JOB_SUPERVISOR_ACTOR_START_TIMEOUT") {
+  if (!lost_node && cause != "JOB_SUPERVISOR_ACTOR_START_TIMEOUT") {
     return tasks_.fail(attempt, cat("the Ray job ended as {}: {}", status, reason_in(job)));
   }
   if (std::ranges::count(instance_types(), attempt.instance_type) == 0) {
     return tasks_.fail(attempt, cat("no node of the instance type {} is left in the cluster",
                                     attempt.instance_type));
   }
-  tasks_.retry(attempt, "Ray's limit on waiting for a node has passed, so it is submitted again.");
+  tasks_.retry(attempt, "Ray gave up waiting for a node, so the task is submitted again.");
   wake();
 }
 

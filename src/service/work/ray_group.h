@@ -24,6 +24,7 @@ class RayGroup : public Group {
   std::vector<std::string> instance_types() const override;
   void wake() override { rounds_.wake(); }
   void halt(const Attempt& attempt) override;
+  void close() override { rounds_.stop(); }
 
  private:
   void follow_all(const std::stop_token& stop);

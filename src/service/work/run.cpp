@@ -2,9 +2,11 @@
 
 #include <sys/wait.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "base/file.h"
 #include "optimize/exported/export.h"
@@ -53,7 +55,11 @@ std::string call_engine(const Invocation& invocation, const Watcher& watcher) {
   const std::optional<int> status = run_process(
       invocation,
       {[&](std::string_view line) { keep(output, line); }, hear_error, watcher.is_wanted});
-  if (!status) throw Abandoned();
+  // A service manager signals us along with the engine, and we may be the later to hear.
+  if (status && WIFSIGNALED(*status) && WTERMSIG(*status) == SIGTERM) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  }
+  if (!status || !watcher.is_wanted()) throw Abandoned();
   if (*status != 0) fail_with_status(*status, error);
   return output;
 }
@@ -79,7 +85,7 @@ Invocation invoke(const char* command, const Job& job, const Site& site, const f
 
 void check_scales(const Json& model_info) {
   for (const auto& item : model_info.at("operators").items()) {
-    for (const char* mark : {"Quant", "Dequant", "QLinear", "Integer", "QGemm"}) {
+    for (const char* mark : {"Quant", "Dequant", "QLinear", "Integer", "QGemm", "NBits"}) {
       if (has_part(item.key(), mark)) return;
     }
   }
@@ -142,6 +148,13 @@ Json inspect_job(const Job& job, const Site& site, const fs::path& folder, const
   Invocation invocation = invoke("inspect", job, site, folder);
   invocation.arguments.emplace_back("--json");
   return parse_json(call_engine(invocation, watcher));
+}
+
+std::string find_shapes(const Job& job, const Site& site, const fs::path& folder,
+                        const Watcher& watcher) {
+  Invocation invocation = invoke("inspect", job, site, folder);
+  invocation.arguments.emplace_back("--shapes");
+  return call_engine(invocation, watcher);
 }
 
 }  // namespace burnish::service

@@ -39,4 +39,8 @@ fs::path run_job(const Job& job, const Site& site, const fs::path& folder, const
 // Gives what `burnish inspect --json` prints.
 Json inspect_job(const Job& job, const Site& site, const fs::path& folder, const Watcher& watcher);
 
+// Gives what `burnish inspect --shapes` prints.
+std::string find_shapes(const Job& job, const Site& site, const fs::path& folder,
+                        const Watcher& watcher);
+
 }  // namespace burnish::service

@@ -39,7 +39,11 @@ function taskForm({ capabilities, models, datasets, task, settings, signal }) {
   const tags = tagsField(settings.tags);
   const picker = modelPicker(models, settings.models, { single: Boolean(task), onchange: follow });
   const qat = qatField(settings);
-  const tensorInfo = tensorInfoField(settings.tensor_info, { prefill: !task });
+  const tensorInfo = tensorInfoField(settings.tensor_info, {
+    prefill: !task,
+    picksOtherInputs: () => ["inputs", "signature", "saved_model_tags"]
+      .some((key) => other.read()[key]?.length),
+  });
   const data = datasetFields(datasets, settings, follow);
   const level = levelField(capabilities, settings);
   const engine = engineField(capabilities, settings);

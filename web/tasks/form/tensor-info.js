@@ -25,6 +25,7 @@ function suggest(readings, hasTestData) {
   if (!assumed) return { text, inputs };
   // Stated shapes outrank the samples', and a guess should not.
   if (hasTestData) return { text: "", inputs, why: "Left empty, the test data gives the shapes." };
+  if (first.note) return { text, inputs, why: `Give shapes or test data: ${first.note}` };
   return { text, inputs, why: "The model leaves sizes open, and these are a guess. Put in yours." };
 }
 
@@ -34,7 +35,7 @@ function warning({ name, problem, unsupported }) {
     `Burnish cannot run all of ${name}:`, h("ul", unsupported.map((each) => h("li", each))));
 }
 
-export function tensorInfoField(initial, { prefill }) {
+export function tensorInfoField(initial, { prefill, picksOtherInputs }) {
   const checkSoon = debounced(check);
   const input = h("textarea", { rows: 3, spellcheck: "false", value: initial, oninput });
   const verdict = h("p.verdict", { "aria-live": "polite" });
@@ -59,13 +60,14 @@ export function tensorInfoField(initial, { prefill }) {
 
   async function check() {
     const [text, asked] = [input.value, rows];
+    const models = picksOtherInputs() ? [] : asked.map(toChoice);
     // If the check itself fails, nothing is claimed. The server checks again on submission.
     const { valid, error } = text.trim()
-      ? await api.post("tensor-info", { text, models: asked.map(toChoice) }).catch(() => ({}))
+      ? await api.post("tensor-info", { text, models }).catch(() => ({}))
       : {};
     if (text !== input.value || asked !== rows) return;
     setError(node, error ?? "");
-    fill(verdict, valid && [icon("check"), rows.length ? "Fits the model" : "Well formed"]);
+    fill(verdict, valid && [icon("check"), models.length ? "Fits the model" : "Well formed"]);
   }
 
   function read(row) {
