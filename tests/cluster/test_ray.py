@@ -223,4 +223,4 @@ def test_a_lost_node_fails_its_tasks_and_another_can_take_them(server, cluster, 
     assert cluster.wait(task, "SUCCEEDED")["driver_node_id"] == head.id
     assert shown["instance_type"] == head.instance_type
     check_saved_model(server, shown, case, tmp_path)
-    assert "node" in server.wait(queued, ["failed"])["error"]
+    assert lost.instance_type in server.wait(queued, ["failed"])["error"]
