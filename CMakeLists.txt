@@ -9,6 +9,7 @@ project(burnish VERSION ${version} LANGUAGES C CXX
 
 option(BURNISH_TESTS "Build the tests and micro-benchmarks" OFF)
 option(BURNISH_PYTHON "Build the Python module" OFF)
+option(BURNISH_GPU "Build the GPU back end, if ONNX Runtime's header can be had" ON)
 option(BURNISH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(BURNISH_WERROR "Treat warnings as errors" OFF)
 
@@ -28,7 +29,8 @@ burnish_layer(formats USES ops)
 burnish_layer(passes USES ops)
 burnish_layer(tune USES runtime passes)
 burnish_layer(precision USES tune)
-burnish_layer(optimize USES precision formats)
+burnish_layer(gpu USES runtime formats)
+burnish_layer(optimize USES precision formats gpu)
 burnish_layer(profile USES optimize)
 burnish_layer(service USES optimize)
 

@@ -40,7 +40,7 @@ endfunction()
 set(runtime_layers base ir ops kernels lower runtime)
 burnish_shared_library(burnish_runtime runtime ${runtime_layers})
 burnish_shared_library(burnish burnish ${runtime_layers}
-                       formats passes tune precision optimize profile)
+                       formats passes tune precision gpu optimize profile)
 
 # The command links the layers statically, so that it runs from wherever it is copied.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)

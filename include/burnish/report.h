@@ -196,6 +196,9 @@ struct Hardware {
   std::string machine;  // Timings carry over between machines that agree on this.
   int cores = 0;
   int threads = 0;  // That the times were measured with.
+  // Where a GPU runs the model: its name, and the software that drives it. `machine` is its type.
+  std::string gpu;
+  std::string gpu_runtime;
 };
 
 // The job's options, with the defaults filled in.

@@ -29,7 +29,8 @@ Model open_model(const Source& source, Options& options, std::vector<std::string
   options.notice = show_notice;
   const bool as_it_is = options.level == Level::kLossless && options.inputs.empty() &&
                         options.outputs.empty() && options.disabled_passes.empty();
-  if (as_it_is && is_offline_file(source.path())) {
+  if (as_it_is && is_offline_file(source.path()) &&
+      (options.device != Device::kGpu || is_gpu_machine(inspect(source).tuned_for))) {
     return Model::load(source.path(), options.threads);
   }
   OpenedSource opened = open_source(source, options);
@@ -96,8 +97,10 @@ std::string time_runs(Session& session, const Tensors& inputs, int count) {
   const double median = (ms[(count - 1) / 2] + ms[count / 2]) / 2;
   const double mean = std::accumulate(ms.begin(), ms.end(), 0.0) / count;
   const double p99 = ms[ceil_div(int64_t{99} * count, 100) - 1];
+  const Program& program = session.program();
   return cat("{} on {}: min {}, median {}, mean {}, p99 {}, throughput {:.2f} runs/s\n",
-             count_of(count, "run"), count_of(session.program().threads(), "thread"),
+             count_of(count, "run"),
+             program.backend() ? "the GPU" : count_of(program.threads(), "thread"),
              milliseconds(ms.front()), milliseconds(median), milliseconds(mean), milliseconds(p99),
              1e3 / mean);
 }

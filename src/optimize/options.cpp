@@ -84,7 +84,7 @@ void check_options(const Options& options) {
       fail("there is no pass named '{}'; the passes are: {}", name, join(known, ", "));
     }
   }
-  if (options.device != Device::kCpu) {
+  if (options.device == Device::kEdge) {
     unsupported("the device {} is not supported yet; use cpu", options.device);
   }
 }

@@ -10,6 +10,7 @@
 #include "optimize/context.h"
 #include "optimize/core_lock.h"
 #include "optimize/exported/export.h"
+#include "optimize/gpu/job.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
 #include "optimize/precision_step.h"
@@ -49,6 +50,7 @@ OpenedSource import_source(const Source& source, const Options& options, Progres
 void take_in(OpenedSource& source, bool runs, const Options& options, Progress& progress) {
   Graph& graph = source.recipe.graph;
   progress.begin("import", kImported);
+  gpu::leave_gpu(source, options, progress);
   std::vector<TuningPoint> points = tuning_points(graph, options.shapes);
   if (points.empty()) points.emplace_back();
   const int builds = weight_bytes(graph) < kHeavyBytes ? 2 : 1;
@@ -253,6 +255,9 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   const Options options = options_for(source, given, progress);
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
   take_in(source, /*runs=*/true, options, progress);
+  if (options.device == Device::kGpu) {
+    return gpu::optimize_for_gpu(std::move(source), options, route, progress);
+  }
   PrecisionStep precision(source, options, progress);
   std::optional<CoreLock> lock;
   if (options.budget > 0) lock.emplace(title_of(source.info), progress);
@@ -296,6 +301,10 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
 
 Model run_conversion(OpenedSource source, const Options& given, Progress& progress) {
   const Options options = options_for(source, given, progress);
+  if (options.device == Device::kGpu) {
+    take_in(source, /*runs=*/true, options, progress);
+    return gpu::convert_for_gpu(std::move(source), options, progress);
+  }
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
   if (options.test_data.empty() && !options.max_error && options.level == Level::kLossless &&

@@ -170,6 +170,9 @@ std::string Report::to_json() const {
   Json machine = target;
   machine["cpu"] = hardware.cpu;
   machine["cores"] = hardware.cores;
+  if (!hardware.gpu.empty()) {
+    machine.update({{"gpu", hardware.gpu}, {"gpu_runtime", hardware.gpu_runtime}});
+  }
 
   Json json = {{"optimizations", list_of(optimizations, encode_step)},
                {"overall", encode_overall(*this)},

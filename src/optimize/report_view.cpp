@@ -101,9 +101,13 @@ std::string headline(const Report& report) {
              milliseconds(overall.before_ms), milliseconds(overall.after_ms));
 }
 
+std::string where_run(const Hardware& hardware) {
+  if (!hardware.gpu.empty()) return cat("{} ({})", hardware.gpu, hardware.gpu_runtime);
+  return cat("{} on {} ({})", count_of(hardware.threads, "thread"), hardware.cpu, hardware.isa);
+}
+
 std::string byline(const Report& report) {
-  return cat("{} on {} ({}), optimized in {:.1f} s", count_of(report.hardware.threads, "thread"),
-             report.hardware.cpu, report.hardware.isa, report.seconds);
+  return cat("{}, optimized in {:.1f} s", where_run(report.hardware), report.seconds);
 }
 
 bool changed_nothing(const StepReport& step) {

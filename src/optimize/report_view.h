@@ -15,6 +15,8 @@ std::string title_of(const ModelInfo& info);
 std::string headline(const Report& report);
 // The machine, and how long the job took.
 std::string byline(const Report& report);
+// Such as "2 threads on AMD EPYC (avx2)".
+std::string where_run(const Hardware& hardware);
 
 // With `brief`, it leaves out the steps that found nothing to change.
 Table step_table(const Report& report, bool brief);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/import.h"
+#include "gpu/gpu.h"
 #include "ir/walk.h"
 #include "optimize/exported/export.h"
 #include "optimize/source_options.h"
@@ -69,6 +70,8 @@ bool is_offline_file(const std::string& path) {
 }
 
 OpenedSource open_source(const Source& source, const Options& options) {
+  if (options.device == Device::kGpu)
+    gpu::find_target();  // No import is worth waiting for without.
   if (is_offline(source)) {
     if (!options.inputs.empty() || !options.outputs.empty()) {
       unsupported("{}: an offline model cannot be cut at other inputs or outputs; cut its source",

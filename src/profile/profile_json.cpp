@@ -134,6 +134,9 @@ std::string Profile::to_json() const {
                {"lines", list_of(lines, encode_line)},
                {"operators", list_of(kernels, encode_operator)},
                {"warnings", warnings}};
+  if (!hardware.gpu.empty()) {
+    json["machine"].update({{"gpu", hardware.gpu}, {"gpu_runtime", hardware.gpu_runtime}});
+  }
   if (!framework.empty()) json["framework"] = {{"name", framework}, {"run_ms", framework_ms}};
   return dump(json, 2);
 }

@@ -98,9 +98,7 @@ std::string headline(const Profile& profile) {
 }
 
 std::string byline(const Profile& profile) {
-  const Hardware& hardware = profile.hardware;
-  return cat("{} on {} ({}), {}", count_of(hardware.threads, "thread"), hardware.cpu, hardware.isa,
-             count_of(profile.runs, "run"));
+  return cat("{}, {}", where_run(profile.hardware), count_of(profile.runs, "run"));
 }
 
 std::string title_of(const Advice& advice) {
@@ -115,6 +113,12 @@ std::string place_of(const Advice& advice) {
 
 Table kernel_table(const Profile& profile, size_t most, bool with_origins) {
   constexpr size_t kMostOrigins = 12;
+  if (!profile.hardware.gpu.empty()) {
+    return time_table(profile, {"Kernel", "Provider", "Node"}, "lll", dearest_kernels(profile),
+                      most, [](const Ranked& each) {
+                        return Cells{each.kernel->op, each.kernel->tactic, each.kernel->name()};
+                      });
+  }
   Cells header = {"Kernel",   "GFLOP/s", "GB/s",
                   "Of limit", "Threads", with_origins ? "Nodes" : "Node"};
   if (with_origins) header.emplace_back("Shapes");
@@ -173,13 +177,16 @@ Table fact_table(const Profile& profile) {
   if (!profile.framework.empty()) {
     add("Eager run", cat("{} in {}", milliseconds(profile.framework_ms), profile.framework));
   }
-  add("Memory",
-      cat("{} at most: {} of weights, and {} to work in{}", byte_count(memory.high_water_bytes()),
-          byte_count(memory.weight_bytes), byte_count(memory.working_bytes),
-          memory.peak_kernel.empty() ? "" : ", fullest at " + memory.peak_kernel));
-  add("Limits", cat("{:.0f} GFLOP/s in float32, {:.1f} GB/s within this much memory",
-                    profile.limits.gflops, profile.limits.gbps));
-  if (profile.hardware.threads > 1) {
+  const bool is_cpu = profile.hardware.gpu.empty();
+  if (is_cpu) {
+    add("Memory",
+        cat("{} at most: {} of weights, and {} to work in{}", byte_count(memory.high_water_bytes()),
+            byte_count(memory.weight_bytes), byte_count(memory.working_bytes),
+            memory.peak_kernel.empty() ? "" : ", fullest at " + memory.peak_kernel));
+    add("Limits", cat("{:.0f} GFLOP/s in float32, {:.1f} GB/s within this much memory",
+                      profile.limits.gflops, profile.limits.gbps));
+  }
+  if (is_cpu && profile.hardware.threads > 1) {
     add("One thread",
         kernels_line(profile, [](const auto& kernel) { return kernel.threads == 1; }));
   }

@@ -13,6 +13,7 @@
 #include "optimize/pipeline.h"
 #include "optimize/source_options.h"
 #include "profile/advice.h"
+#include "profile/gpu_measurement.h"
 #include "profile/totals.h"
 #include "runtime/model_access.h"
 
@@ -25,8 +26,9 @@ constexpr int kTimed = 70;
 constexpr int kObserved = 85;
 constexpr int kAdvised = 99;
 
-bool changes_model(const Options& options) {
-  return options.level != Level::kLossless || !options.disabled_passes.empty();
+bool changes_model(const Options& options, const Schedule& schedule) {
+  return options.level != Level::kLossless || !options.disabled_passes.empty() ||
+         (options.device == Device::kGpu && !is_gpu_machine(schedule.machine));
 }
 
 class Profiler {
@@ -36,6 +38,7 @@ class Profiler {
     const Graph& graph = source_.recipe.graph;
     if (source_.exported) options_ = source_.exported->options_for(source_.part, graph, given);
     options_ = suit_options(options_, graph, source_.notes, progress_);
+    if (is_gpu_machine(source_.recipe.schedule.machine)) options_.device = Device::kGpu;
     // Bad data should not have to wait for the build.
     samples_ = conform_samples(graph, options_.test_data);
     points_ = tuning_points(graph, options_.shapes);
@@ -49,6 +52,22 @@ class Profiler {
     choose_sample();
 
     progress_.begin("time_kernels", kTimed);
+    if (program_->backend()) {
+      measure_on_gpu(program_, sample_, code_, progress_, profile_);
+    } else {
+      measure_and_advise();
+    }
+    add_totals(profile_);
+    add_excerpts(profile_, code_);
+    warn_of_edits();
+    profile_.warnings.insert(profile_.warnings.begin(), progress_.warnings().begin(),
+                             progress_.warnings().end());
+    progress_.finish();
+    return std::move(profile_);
+  }
+
+ private:
+  void measure_and_advise() {
     Versions versions = {.eager = observe()};
     const std::vector<KernelSite> sites =
         measure_kernels(program_, sample_, code_, progress_, profile_);
@@ -64,21 +83,14 @@ class Profiler {
       evidence.race_plain_layout = [this] { return race_plain_layout(); };
     }
     profile_.advice = advise(versions, evidence);
-    add_totals(profile_);
-    add_excerpts(profile_, code_);
-    warn_of_edits();
-    profile_.warnings.insert(profile_.warnings.begin(), progress_.warnings().begin(),
-                             progress_.warnings().end());
-    progress_.finish();
-    return std::move(profile_);
   }
 
- private:
   std::shared_ptr<const Program> build() {
     progress_.begin("build", kBuilt);
-    if (source_.is_offline() && !changes_model(options_)) {
+    if (source_.is_offline() && !changes_model(options_, source_.recipe.schedule)) {
       const Recipe& recipe = source_.recipe;
-      if (!recipe.schedule.machine.empty() && recipe.schedule.machine != machine_key()) {
+      if (options_.device != Device::kGpu && !recipe.schedule.machine.empty() &&
+          recipe.schedule.machine != machine_key()) {
         progress_.warn("the model was tuned for another CPU, so it runs on default kernels here");
       }
       return Build(recipe, choose_threads(options_.threads, recipe.schedule.threads), progress_)
@@ -189,7 +201,8 @@ Profile profile(const Model& model, const Options& options) {
   const std::shared_ptr<const Program>& program = ModelAccess::program(model);
   Options own = options;
   if (own.threads == 0) own.threads = program->threads();
-  const bool is_as_built = !changes_model(own) && own.threads == program->threads();
+  const bool is_as_built =
+      !changes_model(own, program->schedule()) && own.threads == program->threads();
   OpenedSource source = {{.format = "burnish"}, {program->graph(), program->schedule()}};
   return Profiler(std::move(source), own).run(is_as_built ? program : nullptr);
 }

@@ -96,7 +96,8 @@ Model ModelAccess::make(std::shared_ptr<const Program> program,
                         const std::vector<std::string>& sources, Metadata metadata) {
   const Graph& graph = program->graph();
   auto state = std::make_shared<Model::State>();
-  state->warnings = find_warnings(program->schedule());
+  const Backend* backend = program->backend();
+  state->warnings = backend ? backend->warnings() : find_warnings(program->schedule());
   state->program = std::move(program);
   state->metadata = std::move(metadata);
   for (const std::string& source : sources) state->sources.push_back(absolute(source));

@@ -29,8 +29,10 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
       threads_(std::clamp(threads, 1, kMaxThreads)),
       isa_(isa),
       signature_(graph_),
+      backend_(open_backend(graph_, schedule_, threads_)),
       decider_(schedule_),
-      lowered_(lower(graph_, decider_)) {
+      lowered_(backend_ ? Graph() : lower(graph_, decider_)) {
+  if (backend_) return;
   add_routines();
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;

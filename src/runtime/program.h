@@ -11,6 +11,7 @@
 #include "lower/binding.h"
 #include "lower/decider.h"
 #include "lower/schedule.h"
+#include "runtime/backend.h"
 #include "runtime/plan_cache.h"
 #include "runtime/signature.h"
 
@@ -42,6 +43,8 @@ class Program {
   const Schedule& schedule() const { return schedule_; }
   int threads() const { return threads_; }
   const Signature& signature() const { return signature_; }
+  // Null on the CPU. Otherwise it runs the graph, and lowered() is empty.
+  const Backend* backend() const { return backend_.get(); }
 
   // What the kernels run: the graph after fusion, with its layouts made explicit.
   const Graph& lowered() const { return lowered_; }
@@ -65,6 +68,7 @@ class Program {
   int threads_;
   Isa isa_;
   Signature signature_;
+  std::unique_ptr<Backend> backend_;
   Decider decider_;
   Graph lowered_;
   std::vector<Routine> routines_;

@@ -74,6 +74,8 @@ class Session {
   // All frames share it, since nothing in it outlives a region.
   std::shared_ptr<std::byte> arena_;
   size_t arena_bytes_ = 0;
+  // A back end's last outputs. It needs none of the rest.
+  std::vector<Tensor> delivered_;
 
   // Kept only so that their memory is reused.
   PlanKey key_;

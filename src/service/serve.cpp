@@ -8,6 +8,7 @@
 #include "service/api/routes.h"
 #include "service/http/server.h"
 #include "service/support/ids.h"
+#include "service/support/instance_types.h"
 #include "service/support/process.h"
 
 namespace burnish::service {
@@ -21,6 +22,8 @@ void prepare_process(const ServeOptions& options) {
   // sendfile cannot be told to keep quiet about a client that has gone.
   std::signal(SIGPIPE, SIG_IGN);
   stay_off(options.tune_cpus);
+  // Looking for a GPU sets a variable, which is safe only before there are other threads.
+  if (options.home) own_instance_types();
   if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     constexpr rlim_t kWanted = rlim_t{8} * http::Server::kMaxConnections;
     files.rlim_cur = std::max(files.rlim_cur, std::min(kWanted, files.rlim_max));

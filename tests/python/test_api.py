@@ -181,7 +181,7 @@ def test_assumed_sizes_are_a_warning_at_the_callers_line(encoder):
 
 def test_what_is_not_built_says_so(convnet):
     with pytest.raises(burnish.UnsupportedError):
-        optimize(convnet, device_type="GPU")
+        optimize(convnet, device_type="EDGE")
 
 
 @pytest.mark.parametrize(

@@ -421,7 +421,7 @@ def test_usage_errors_give_status_2(line, hint):
     assert hint in burnish(*line.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("flag", ["--device=gpu", "--device=edge"])
+@pytest.mark.parametrize("flag", ["--device=edge"])
 def test_what_is_not_built_says_so(flag):
     assert "not supported yet" in refused("optimize", "net.onnx", flag)
 

@@ -2,10 +2,10 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "cli/arguments.h"
 #include "cli/service/commands.h"
 #include "cli/terminal.h"
+#include "service/support/instance_types.h"
 #include "service/support/json.h"
 #include "service/support/process.h"
 #include "service/support/text.h"
@@ -56,7 +56,11 @@ void serve_command(const ServiceArguments& arguments) {
 void worker_command(const ServiceArguments& arguments) {
   if (arguments.has("describe")) return print(service::dump(service::describe_own_engine()) + "\n");
   if (arguments.has("resources")) {
-    return print(service::dump({{service::ray_resource(machine_key()), 1}}) + "\n");
+    service::Json resources;
+    for (const std::string& type : service::own_instance_types()) {
+      resources[service::ray_resource(type)] = 1;
+    }
+    return print(service::dump(resources) + "\n");
   }
   if (arguments.subject.empty()) throw UsageError("give a task's id, --resources or --describe");
   service::work_on(arguments.subject, service::http::Url::parse(arguments.server), given_token());

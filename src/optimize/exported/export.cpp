@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/identify.h"
+#include "gpu/gpu.h"
 #include "ir/walk.h"
 #include "optimize/accuracy.h"
 #include "optimize/options.h"
@@ -74,6 +75,7 @@ bool needs_export(const Source& source) {
 std::shared_ptr<const Export> Export::make(const std::string& path, const Options& options,
                                            Exporter exporter) {
   check_options(options);
+  if (options.device == Device::kGpu) gpu::find_target();
   if (!options.signature.empty() || !options.tags.empty()) {
     fail("a signature and tags are for a SavedModel; leave them out");
   }

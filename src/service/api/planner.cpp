@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "optimize/words.h"
 #include "service/settings.h"
 #include "service/store/formats.h"
+#include "service/support/instance_types.h"
 #include "service/support/json.h"
 
 namespace burnish::service {
@@ -24,6 +26,27 @@ std::string pick(const Json* wanted, const std::vector<std::string>& offered) {
   fail("'{}' is not on offer; use {}", as_text(*wanted), join(offered, " or "));
 }
 
+std::string_view wanted_device(const Json& settings) {
+  const Json* device = member(settings, "device_type");
+  return device && device->is_string() && lowercase(as_text(*device)) == "gpu" ? "gpu" : "cpu";
+}
+
+// A GPU is used only if it is asked for, as the device or by its type.
+std::string pick_type(const Json& settings, std::vector<std::string> types) {
+  const std::string_view device = wanted_device(settings);
+  if (const Json* wanted = member(settings, "instance_type")) {
+    std::string type = pick(wanted, types);
+    if (member(settings, "device_type") && device_of(type) != device) {
+      fail("{} does not suit the device_type {}", type, as_text(settings["device_type"]));
+    }
+    return type;
+  }
+  std::erase_if(types, [&](const std::string& type) { return device_of(type) != device; });
+  if (types.empty() && device == "gpu") fail("the group has no machine with a GPU");
+  if (types.size() > 1) fail("is needed; the group has {}", join(types, " and "));
+  return pick(nullptr, types);
+}
+
 void settle_machine(const State& state, Json& settings) {
   std::vector<std::string> names;
   for (const std::unique_ptr<Group>& group : state.groups) names.push_back(group->name);
@@ -31,11 +54,7 @@ void settle_machine(const State& state, Json& settings) {
       blaming("resource_group", [&] { return pick(member(settings, "resource_group"), names); });
   const std::vector<std::string> types =
       blaming("resource_group", [&] { return state.group(group)->instance_types(); });
-  const std::string type = blaming("instance_type", [&] {
-    const Json* wanted = member(settings, "instance_type");
-    if (!wanted && types.size() > 1) fail("is needed; the group has {}", join(types, " and "));
-    return pick(wanted, types);
-  });
+  const std::string type = blaming("instance_type", [&] { return pick_type(settings, types); });
   settings.update({{"resource_group", group}, {"instance_type", type}});
 }
 
@@ -76,6 +95,9 @@ Json plan_task(State& state, const ChosenModel& model, const fs::path& output, J
   job.tensor_info = settings.value("tensor_info", "");
   job.source_flags = flags_of(settings, true);
   job.flags = flags_of(settings, false);
+  if (device_of(as_text(settings["instance_type"])) != wanted_device(settings)) {
+    job.flags.emplace_back("--device=gpu");
+  }
   job.needs_scales = settings.value("qat", false);
   job.result = result_name(model);
   job.output_path = output;
@@ -165,6 +187,14 @@ Json plan_again(State& state, const Json& task, const Json& edits) {
   Json request = task["settings"];
   if (edits.value("resource_group", request["resource_group"]) != request["resource_group"]) {
     request.erase("instance_type");
+  }
+  // Of the device and the instance type, the one that is edited decides.
+  if (member(edits, "device_type") &&
+      wanted_device(edits) != device_of(as_text(task["instance_type"]))) {
+    request.erase("instance_type");
+  } else if (const Json* type = member(edits, "instance_type");
+             type && type->is_string() && device_of(as_text(*type)) != wanted_device(request)) {
+    request.erase("device_type");
   }
   request.update(edits);
   // A name that was put together for one of several models may be longer than one can be typed.

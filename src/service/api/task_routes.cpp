@@ -7,6 +7,7 @@
 #include "service/api/routes.h"
 #include "service/settings.h"
 #include "service/store/formats.h"
+#include "service/support/instance_types.h"
 #include "service/support/json.h"
 
 namespace burnish::service {
@@ -42,7 +43,7 @@ Json capabilities(const State& state) {
   }
   for (const auto& [type, groups] : groups_by_type) {
     answer["instance_types"].push_back(
-        {{"name", type}, {"device", "cpu"}, {"resource_groups", groups}});
+        {{"name", type}, {"device", device_of(type)}, {"resource_groups", groups}});
   }
   for (const std::string_view format : kModelFormats) {
     answer["engine_versions"][std::string(format)] = state.engines.reading(format);

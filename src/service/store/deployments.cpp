@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "base/thread_pool.h"
 #include "service/support/ids.h"
+#include "service/support/instance_types.h"
 #include "service/support/json.h"
 
 namespace burnish::service {
@@ -30,7 +30,7 @@ Deployments::Deployments(Home& home, SavedModels& saved, Endpoints& endpoints)
   for (const Json& service : database_.rows(std::string(kSelectServices), {})) {
     try {
       const Json model = saved_.get(service["optimized_model"]);
-      check_instance_type(model, machine_key());
+      check_instance_type(model, own_type_like(as_text(model["instance_type"])));
       endpoints_.put(service["name"], service["version"], load(model, service["threads"]));
     } catch (const std::exception& error) {
       errors_[service["name"]] = as_refusal(error).what();
@@ -47,8 +47,9 @@ Json Deployments::deploy(const Json& request) {
   const Json saved = member(request, "optimized_model") ? field(request, "optimized_model", by_id)
                                                         : field(request, "task", by_task);
   const auto wanted = optional_field(request, "instance_type", as_text);
-  check_instance_type(saved, wanted.value_or(machine_key()));
-  check_instance_type(saved, machine_key());
+  const std::string& own = own_type_like(as_text(saved["instance_type"]));
+  check_instance_type(saved, wanted.value_or(own));
+  check_instance_type(saved, own);
   Model model = load(saved, threads);
 
   const std::scoped_lock lock(mutex_);
@@ -87,6 +88,7 @@ void Deployments::check_instance_type(const Json& saved, const std::string& want
   Json settings = saved_.settings(saved["id"]);
   settings["instance_type"] = wanted;
   settings.erase("resource_group");
+  if (device_of(own) != device_of(wanted)) settings.erase("device_type");
   Refusal refusal(kConflict, cat("the model was optimized for the instance type {}, not {}; "
                                  "re-optimize it for this one",
                                  own, wanted));

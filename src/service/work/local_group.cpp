@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/cpu.h"
+#include "service/support/instance_types.h"
 
 namespace burnish::service {
 
@@ -14,7 +14,7 @@ LocalGroup::LocalGroup(Home& home, Tasks& tasks, const Engines& engines, Site si
       site_(std::move(site)),
       rounds_([this](const std::stop_token& stop) { run_queue(stop); }) {}
 
-std::vector<std::string> LocalGroup::instance_types() const { return {machine_key()}; }
+std::vector<std::string> LocalGroup::instance_types() const { return own_instance_types(); }
 
 void LocalGroup::halt(const Attempt& attempt) {
   std::unique_lock lock(mutex_);
@@ -40,8 +40,8 @@ void LocalGroup::run_queue(const std::stop_token& stop) {
 }
 
 void LocalGroup::run(const Attempt& attempt, const std::stop_token& stop) {
-  if (attempt.instance_type != machine_key()) {
-    fail("this machine is now of the instance type {}; re-accelerate the task", machine_key());
+  if (const std::string& own = own_type_like(attempt.instance_type); attempt.instance_type != own) {
+    fail("this machine is now of the instance type {}; re-accelerate the task", own);
   }
   check_inputs(attempt.job, home_.places());
   Site site = site_;

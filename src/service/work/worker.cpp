@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "base/timer.h"
 #include "service/http/client.h"
 #include "service/support/archive.h"
+#include "service/support/instance_types.h"
 #include "service/support/process.h"
 #include "service/work/engines.h"
 #include "service/work/run.h"
@@ -62,11 +62,11 @@ class Worker {
       fail("the node has Burnish {} at {}, and the task is for {}; install the same version",
            engine.version, engine.path.string(), version);
     }
-    if (type != machine_key()) {
+    if (type != own_type_like(type)) {
       fail(
           "the node offers the instance type {}, but is {}; start it with --resources=\"$(burnish "
           "worker --resources)\"",
-          type, machine_key());
+          type, join(own_instance_types(), " and "));
     }
     return {.engine = engine.path,
             .bank = scratch_ / "inputs/bank",
