@@ -27,6 +27,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # It takes a source in a batch for a header.
   add_compile_options(-Wno-subobject-linkage)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # So that plain code rounds, and reads a char, as it does on x86. Kernels fuse explicitly.
+  add_compile_options(-ffp-contract=off -fsigned-char)
+endif()
 if(BURNISH_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -25,7 +25,7 @@ namespace burnish {
 
 // The lowest precision that layers may get. See docs/precision.md.
 enum class Level : uint8_t { kLossless, kFp16, kInt8 };
-// Only kCpu is built so far: a job that asks for another throws UnsupportedError.
+// kEdge is an Arm64 device with little memory. See docs/targets.md.
 enum class Device : uint8_t { kCpu, kEdge, kGpu };
 // How an int8 activation's range is chosen: for the least squared error, to hold every value seen,
 // or to hold all but the rarest.

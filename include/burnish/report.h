@@ -211,6 +211,14 @@ struct UserConfig {
   int threads = 0;
 };
 
+// The memory that a result holds while one caller runs it, at the largest shapes of the job.
+struct Footprint {
+  int64_t weight_bytes = 0;   // As the kernels keep them. All callers share these.
+  int64_t working_bytes = 0;  // For each caller.
+
+  int64_t peak_bytes() const { return weight_bytes + working_bytes; }
+};
+
 struct Report {
   std::vector<StepReport> optimizations;
   // From the imported graph on default kernels to the result, as the mean over `shapes`.
@@ -228,6 +236,9 @@ struct Report {
   double seconds = 0;  // That the job took.
   PrecisionReport precision;
   FrameworkReport framework;
+  Footprint memory;
+  // Set if the result is for another machine than `hardware`. Nothing was timed then.
+  std::optional<Hardware> planned_for;
 
   BURNISH_API std::string to_json() const;
   // A summary for a terminal, with ANSI colours if asked.

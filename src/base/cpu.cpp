@@ -5,6 +5,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include <algorithm>
@@ -43,22 +45,43 @@ void identify(Cpu& cpu) {
   const char* text = reinterpret_cast<const char*>(brand.data());
   cpu.brand.assign(text, strnlen(text, sizeof brand));
   cpu.brand.erase(cpu.brand.find_last_not_of(' ') + 1).erase(0, cpu.brand.find_first_not_of(' '));
+  cpu.l1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  cpu.l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  cpu.l3_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
 }
 #else
+// Where cores differ, the fast ones come last, and do most of the work.
+std::string last_core() {
+  return cat("/sys/devices/system/cpu/cpu{}", sysconf(_SC_NPROCESSORS_CONF) - 1);
+}
+
+// The C library does not know them on Arm.
+int64_t stated_cache_bytes(int wanted) {
+  for (int index = 0;; ++index) {
+    const std::string folder = cat("{}/cache/index{}/", last_core(), index);
+    int level = 0;
+    std::string type;
+    int64_t kilobytes = 0;
+    if (!(std::ifstream(folder + "level") >> level)) return 0;
+    std::ifstream(folder + "type") >> type;
+    std::ifstream(folder + "size") >> kilobytes;
+    if (level == wanted && type != "Instruction") return kilobytes << 10;
+  }
+}
+
 void identify(Cpu& cpu) {
   uint64_t id = 0;
-  std::ifstream("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") >> std::hex >> id;
-  cpu.brand = "Arm64";
+  std::ifstream(last_core() + "/regs/identification/midr_el1") >> std::hex >> id;
+  if (id == 0 && (getauxval(AT_HWCAP) & HWCAP_CPUID) != 0) asm("mrs %0, midr_el1" : "=r"(id));
   cpu.vendor = "arm";
   cpu.family = id >> 24 & 0xff;
   cpu.model = id >> 4 & 0xfff;
+  cpu.brand = cat("Arm64 (implementer {:#x}, part {:#x})", cpu.family, cpu.model);
+  cpu.l1_bytes = stated_cache_bytes(1);
+  cpu.l2_bytes = stated_cache_bytes(2);
+  cpu.l3_bytes = stated_cache_bytes(3);
 }
 #endif
-
-int64_t cache_bytes(int name, int64_t fallback) {
-  const int64_t bytes = sysconf(name);
-  return bytes > 0 ? bytes : fallback;
-}
 
 // Rounds up: a quota of 1.5 cores keeps two threads busy most of the time.
 int64_t quota_cores() {
@@ -132,9 +155,9 @@ const Cpu& this_cpu() {
   static const Cpu cpu = [] {
     Cpu found;
     identify(found);
-    found.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
-    found.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-    found.l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 0);
+    if (found.l1_bytes <= 0) found.l1_bytes = 32 << 10;
+    if (found.l2_bytes <= 0) found.l2_bytes = 512 << 10;
+    found.l3_bytes = std::max<int64_t>(found.l3_bytes, 0);
     return found;
   }();
   return cpu;

@@ -2,9 +2,12 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include <array>
+#include <cstdint>
 
 namespace burnish {
 namespace {
@@ -13,6 +16,8 @@ struct Dots {
   bool avx2_bytes = false;
   bool avx512_bytes = false;
   bool avx512_bf16 = false;
+  bool neon_bytes = false;
+  bool neon_bf16 = false;
 };
 
 // Asked once, since a virtual machine takes many microseconds to answer.
@@ -29,7 +34,9 @@ const Dots& dots() {
                 .avx512_bytes = (features(0)[2] & bit_AVX512VNNI) != 0,
                 .avx512_bf16 = (later & bit_AVX512BF16) != 0};
 #else
-    return Dots();
+    constexpr uint64_t kBFloat16 = 1 << 14;  // HWCAP2_BF16, which older headers lack.
+    return Dots{.neon_bytes = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
+                .neon_bf16 = (getauxval(AT_HWCAP2) & kBFloat16) != 0};
 #endif
   }();
   return found;
@@ -38,9 +45,12 @@ const Dots& dots() {
 }  // namespace
 
 bool has_byte_dot(Isa isa) {
+  if (isa == Isa::kNeon) return dots().neon_bytes;
   return isa == Isa::kAvx512 ? dots().avx512_bytes : isa == Isa::kAvx2 && dots().avx2_bytes;
 }
 
-bool has_bf16_dot(Isa isa) { return isa == Isa::kAvx512 && dots().avx512_bf16; }
+bool has_bf16_dot(Isa isa) {
+  return isa == Isa::kNeon ? dots().neon_bf16 : isa == Isa::kAvx512 && dots().avx512_bf16;
+}
 
 }  // namespace burnish

@@ -6,9 +6,9 @@
 
 namespace burnish {
 
-// VNNI: four products of bytes in each 32-bit lane.
+// VNNI, or Arm's SDOT: four products of bytes in each 32-bit lane.
 bool has_byte_dot(Isa isa);
-// AVX512-BF16: two products of bfloat16s in each lane.
+// AVX512-BF16, or Arm's BFDOT: two products of bfloat16s in each lane.
 bool has_bf16_dot(Isa isa);
 
 }  // namespace burnish

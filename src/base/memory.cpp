@@ -15,6 +15,8 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
+thread_local int64_t balance = 0;
+
 [[noreturn]] void out_of_memory(size_t bytes) {
   fail("out of memory: cannot allocate {:.1f} MiB; use smaller inputs", bytes / 1048576.0);
 }
@@ -23,7 +25,11 @@ std::shared_ptr<std::byte> allocate_small(size_t bytes) {
   void* block = nullptr;
   if (posix_memalign(&block, kAlignment, bytes == 0 ? 1 : bytes) != 0) out_of_memory(bytes);
   std::memset(block, 0, bytes);
-  return {static_cast<std::byte*>(block), std::free};
+  balance += static_cast<int64_t>(bytes);
+  return {static_cast<std::byte*>(block), [=](std::byte* start) {
+            balance -= static_cast<int64_t>(bytes);
+            std::free(start);
+          }};
 }
 
 std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
@@ -37,10 +43,16 @@ std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
   const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(mapping));
   std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, kHugePage) - address);
   madvise(start, bytes, MADV_HUGEPAGE);
-  return {start, [=](std::byte*) { munmap(mapping, length); }};
+  balance += static_cast<int64_t>(bytes);
+  return {start, [=](std::byte*) {
+            balance -= static_cast<int64_t>(bytes);
+            munmap(mapping, length);
+          }};
 }
 
 }  // namespace
+
+int64_t allocation_balance() { return balance; }
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__

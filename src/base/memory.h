@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace burnish {
@@ -12,6 +13,9 @@ constexpr size_t kAlignment = 64;
 // Zeroed and aligned. Large blocks ask for huge pages, which spares the kernels most TLB misses.
 // Throws Error when the machine cannot provide the block.
 std::shared_ptr<std::byte> allocate(size_t bytes);
+
+// What this thread has allocated, less what it has freed. Only a difference means anything.
+int64_t allocation_balance();
 
 template <class T>
 std::shared_ptr<T> allocate_array(size_t count) {

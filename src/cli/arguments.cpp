@@ -110,7 +110,7 @@ void add_model_flags(CLI::App& command, Options& options, Words& words) {
       ->type_name("NAME");
   command
       .add_option("--device,--device-type,--device_type", words.device,
-                  "cpu (default); edge and gpu are not supported yet")
+                  "cpu (default), edge or gpu")
       ->type_name("NAME");
   add_list(command, "--inputs", options.inputs, "Cut the graph to start at these tensors or nodes")
       ->delimiter(',')

@@ -11,6 +11,7 @@
 #include "cli/destinations.h"
 #include "cli/terminal.h"
 #include "cli/tune_result.h"
+#include "optimize/edge.h"
 #include "optimize/exported/by_parts.h"
 #include "optimize/exported/result_folder.h"
 #include "optimize/needs.h"
@@ -136,7 +137,10 @@ class Job {
   }
 
   void write_models(const std::vector<Model>& models) const {
-    for (const std::string& warning : models[0].warnings()) complain("warning", warning);
+    // That it is tuned for another CPU is then no news.
+    if (!plans_for_device(options_)) {
+      for (const std::string& warning : models[0].warnings()) complain("warning", warning);
+    }
     if (is_export()) return export_onnx(models[0], output_);
     if (!parts_) return models[0].save(output_);
     write_result_folder(output_, [&](const std::string& folder) {
@@ -165,7 +169,7 @@ class Job {
       options_.budget = arguments_.budget.value_or(workspace_->budget());
       progress.tell(cat("resuming, with {:.1f} s of the {:g} s budget spent", workspace_->spent(),
                         options_.budget));
-    } else if (options_.budget > 0) {
+    } else if (options_.budget > 0 && !plans_for_device(options_)) {
       workspace_ = Workspace::start(kWorkspace, source_.info, arguments_.stages, settings,
                                     options_.budget, progress);
     }
@@ -206,6 +210,11 @@ void optimize_command(const Arguments& arguments) {
 }
 
 void tune_command(const Arguments& arguments) {
+  if (plans_for_device(arguments.options)) {
+    fail(
+        "tuning is timing, so it must be done on the device; use `burnish optimize --device edge` "
+        "here, and tune its result there");
+  }
   const std::string time = timestamp();
   Job job(arguments, cat("_{}_tune.burnish", time));
   const Assembly result = job.optimize();

@@ -132,6 +132,7 @@ void NarrowFilters::pack_integers(const Site& site) {
     pack<int16_t>(site, read, add_up);
   }
   fold_levels(site);
+  for (size_t i = 0; i < starts_.size(); ++i) starts_[i] += tiles_->input_offset * weight_sums_[i];
 }
 
 void NarrowFilters::fold_levels(const Site& site) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/format.h"
+#include "base/memory.h"
 
 namespace burnish {
 namespace {
@@ -94,7 +95,9 @@ Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_he
 
 Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here) {
   Binding binding = choose_binding(site, schedule, tuned_here);
+  const int64_t before = allocation_balance();
   if (binding.tactic) binding.kernel = binding.tactic->prepare(site, binding.packing);
+  binding.packed_bytes = allocation_balance() - before;
   return binding;
 }
 

@@ -29,6 +29,7 @@ struct Binding {
   std::unique_ptr<Kernel> kernel;
   Params packing;
   const KernelChoice* choice = nullptr;
+  int64_t packed_bytes = 0;  // That the kernel holds.
 
   // What was tuned for these shapes or for similar ones, and otherwise the defaults.
   Params params(const Workload& workload) const;

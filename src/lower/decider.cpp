@@ -5,8 +5,8 @@
 
 namespace burnish {
 
-Decider::Decider(const Schedule& schedule)
-    : schedule_(schedule), tuned_here_(schedule.machine == machine_key()) {}
+Decider::Decider(const Schedule& schedule, const std::string& machine)
+    : schedule_(schedule), tuned_here_(schedule.machine == machine) {}
 
 std::string_view Decider::decide(Decision decision) {
   decision.chosen = decision.options[0];

@@ -26,8 +26,8 @@ struct Decision {
 // Answers from a schedule, and keeps a list of the questions for the tuner.
 class Decider {
  public:
-  // `schedule` must outlive this.
-  explicit Decider(const Schedule& schedule);
+  // `schedule` must outlive this. It is followed only if it was timed on `machine`.
+  explicit Decider(const Schedule& schedule, const std::string& machine = machine_key());
 
   const Schedule& schedule() const { return schedule_; }
   // Whether the schedule's timings are from this kind of machine. If not, defaults apply.

@@ -178,6 +178,7 @@ class Narrower {
     constexpr int64_t kFewRows = 8;
     constexpr int64_t kMostRows = 256;
     const Type& output = graph_[node.outputs[0]].type;
+    if (output.rank() >= 1 && !decider_.schedule().allows(kSpendMemory)) return true;
     if (element_count(weight_shape(node)) < kFewestWeights || output.rank() < 1) return false;
     // An open size of a matrix's rows is taken to be a batch of one, and a second one to be long.
     const Dim rows =

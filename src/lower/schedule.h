@@ -31,6 +31,10 @@ constexpr LoweringStep kFastAlgorithms = {
 constexpr LoweringStep kLoweringSteps[] = {kPropagateLayouts, kFuseEpilogues, kFuseBlocks,
                                            kFastAlgorithms};
 
+// Off in a model for a small device. It is not in the list, as the device decides, and not a race.
+constexpr LoweringStep kSpendMemory = {
+    "spend_memory", "widens float16 weights at load, and lays out the arena quickly"};
+
 // The best params that were found for one set of input shapes.
 struct TunedShape {
   std::vector<Shape> inputs;

@@ -19,7 +19,8 @@ void measure_overall(Build& baseline, Build& result, const std::vector<Tensors>&
   report.overall.significant = report.shapes.back().timing.significant;
 }
 
-// The last resort: steps that each passed, or went untimed, are wrong or slower together.
+}  // namespace
+
 void revert_all(const std::string& why, Report& report) {
   for (StepReport& step : report.optimizations) {
     if (step.changes == 0 || step.status == StepStatus::kReverted) continue;
@@ -34,8 +35,6 @@ void revert_all(const std::string& why, Report& report) {
   }
   report.overall = {report.overall.before_ms, report.overall.before_ms};
 }
-
-}  // namespace
 
 std::unique_ptr<Build> confirm(Guard& guard, const Recipe& baseline, const RaceRules& rules,
                                Progress& progress, Report& report) {

@@ -12,4 +12,7 @@ namespace burnish {
 std::unique_ptr<Build> confirm(Guard& guard, const Recipe& baseline, const RaceRules& rules,
                                Progress& progress, Report& report);
 
+// The last resort: steps that each passed, or went untimed, are wrong or slower together.
+void revert_all(const std::string& why, Report& report);
+
 }  // namespace burnish

@@ -84,12 +84,18 @@ void check_options(const Options& options) {
       fail("there is no pass named '{}'; the passes are: {}", name, join(known, ", "));
     }
   }
-  if (options.device != Device::kCpu) {
+  if (options.device == Device::kGpu) {
     unsupported("the device {} is not supported yet; use cpu", options.device);
   }
 }
 
+bool spares_memory(const Options& options, std::string_view step) {
+  return options.device == Device::kEdge &&
+         (step == kFastAlgorithms.name || step == kSpendMemory.name);
+}
+
 bool is_disabled(const Options& options, std::string_view step) {
+  if (spares_memory(options, step)) return true;
   return std::ranges::find(options.disabled_passes, step) != options.disabled_passes.end();
 }
 

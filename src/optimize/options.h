@@ -11,6 +11,10 @@ namespace burnish {
 // Throws Error on a value that makes no sense, and UnsupportedError on one that is not built yet.
 void check_options(const Options& options);
 
+// Whether the step is off because the device has little memory: Winograd's weights are up to four
+// times as large.
+bool spares_memory(const Options& options, std::string_view step);
+// For that reason, or by the user.
 bool is_disabled(const Options& options, std::string_view step);
 
 // The user's max_error, or else the one that suits the precision that `graph` computes in.

@@ -9,7 +9,9 @@
 #include "optimize/confirm.h"
 #include "optimize/context.h"
 #include "optimize/core_lock.h"
+#include "optimize/edge.h"
 #include "optimize/exported/export.h"
+#include "optimize/footprint.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
 #include "optimize/precision_step.h"
@@ -124,6 +126,7 @@ class Rewriting {
 
  private:
   std::string why_off(const Rewrite& step) const {
+    if (spares_memory(options_, step.name)) return "takes memory that a small device may lack";
     if (is_disabled(options_, step.name)) return "disabled by the user";
     return source_.disabled.contains(step.name) ? "disabled in the offline source" : "";
   }
@@ -190,6 +193,13 @@ std::span<const Pass> passes_for(const OpenedSource& source, std::span<const Pas
   return source.is_offline() ? std::span<const Pass>() : passes;
 }
 
+// It refers to its arguments.
+Rewrite read_bank(const Options& options, int threads, Bank& bank, Progress& progress) {
+  if (plans_for_device(options)) return read_device_bank(options, progress);
+  return {"read_bank", "",
+          [&, threads](Recipe& recipe) { return recall(recipe, threads, bank, progress); }};
+}
+
 // Given test data, an error budget or a lower level, convert() checks its steps as optimize() does,
 // but has no time to race them. An offline source is its own baseline, and gets no passes.
 std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Options& options,
@@ -213,11 +223,11 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
   if (!opened.is_offline()) {
     steps = Rewriting(all_passes(), {}, source.schedule, options).untimed(guard, progress);
   }
-  const auto lowering = precision.run(guard, none, NumberFormats::of(active_isa()));
+  const auto lowering =
+      precision.run(guard, none, formats_for(options, NumberFormats::of(active_isa())));
   if (lowering && lowering->status == StepStatus::kEffective) progress.tell(precision.summary());
   progress.begin("read_bank", kTuned);
-  const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
-  steps.push_back(guard.attempt({"read_bank", "", from_bank}, {}));
+  steps.push_back(guard.attempt(read_bank(options, threads, bank, progress), {}));
   for (const StepReport& step : steps) {
     if (step.status == StepStatus::kReverted)
       progress.tell(cat("undid {}: {}", step.name, step.why));
@@ -239,7 +249,7 @@ std::shared_ptr<const Program> convert_unchecked(OpenedSource& source, const Opt
   });
   progress.begin("read_bank", kSubgraphsTuned);
   disable_lowering_steps(recipe.schedule, options);
-  recall(recipe, threads, bank, progress);
+  read_bank(options, threads, bank, progress).apply(recipe);
   if (options.threads > 0) recipe.schedule.threads = options.threads;
   progress.begin("pack_weights", kTuned);
   return Build(recipe, threads, progress).program();
@@ -250,7 +260,9 @@ std::shared_ptr<const Program> convert_unchecked(OpenedSource& source, const Opt
 Optimized run_pipeline(OpenedSource source, const Options& given, const Route& route,
                        Progress& progress) {
   const Timer timer;
-  const Options options = options_for(source, given, progress);
+  Options options = options_for(source, given, progress);
+  const bool is_away = plans_for_device(options);
+  if (is_away) options.budget = 0;
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
   take_in(source, /*runs=*/true, options, progress);
   PrecisionStep precision(source, options, progress);
@@ -261,7 +273,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   const Schedule& inherited = source.recipe.schedule;
   const std::span<const Pass> passes = passes_for(source, route.passes);
   Recipe baseline = make_baseline(std::move(source.recipe.graph), inherited, options);
-  baseline.schedule.threads = threads;
+  baseline.schedule.threads = is_away ? options.threads : threads;
   Budget budget(options.budget, route.workspace);
   Guard guard(baseline, precision.options(), threads, budget, progress);
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
@@ -272,22 +284,28 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
                              ? steps.timed(guard, budget, progress)
                              : steps.untimed(guard, progress);
-  if (auto step = precision.run(guard, budget, route.formats))
+  if (auto step = precision.run(guard, budget, formats_for(options, route.formats)))
     report.optimizations.push_back(*step);
-  Tuning tuning(guard, bank, route.workspace, budget, progress);
-  tune(tuning, guard, route.stages, progress, report);
 
-  progress.begin("measure", kMeasured);
-  const std::unique_ptr<Build> result =
-      confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
+  std::unique_ptr<Build> result;
   std::vector<std::string>& warnings = report.diagnosis.warnings;
-  std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
-                    std::back_inserter(warnings));
+  if (is_away) {
+    progress.begin("read_bank", kMeasured);
+    result = finish_for_device(guard, baseline, options, progress, report);
+  } else {
+    Tuning tuning(guard, bank, route.workspace, budget, progress);
+    tune(tuning, guard, route.stages, progress, report);
+    progress.begin("measure", kMeasured);
+    result = confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
+    std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
+                      std::back_inserter(warnings));
+  }
+  report.memory = measure_footprint(result->program(), guard.test_set().timed.back());
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
   precision.describe(*result->program(), guard.test_set().timed.back(), report);
   describe_job(report, options, *result->program());
-  if (source.exported) source.exported->compare(source.part, *result, progress, report);
+  if (source.exported && !is_away) source.exported->compare(source.part, *result, progress, report);
   report.seconds = timer.seconds();
   Model model = ModelAccess::make(result->program(), report.source.files, source.metadata);
   progress.finish();

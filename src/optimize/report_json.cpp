@@ -64,6 +64,13 @@ Json encode_shape(const ShapeReport& shape) {
 
 Json encode_overall(const Report& report) {
   Json json = encode_timing(report.overall);
+  if (report.planned_for) {
+    json.update({{"baseline", "na"},
+                 {"optimized", "na"},
+                 {"speedup", "na"},
+                 {"baseline_ms", nullptr},
+                 {"optimized_ms", nullptr}});
+  }
   json["shapes"] = list_of(report.shapes, encode_shape);
   json["job_seconds"] = report.seconds;
   return json;
@@ -163,11 +170,13 @@ std::string Report::to_json() const {
   held["precision"] = encode_precision(precision);
 
   const Json software = {{"software", "burnish"}, {"version", version}, {"compiler", compiler}};
-  const Json target = {{"device_type", config.device},
-                       {"microarchitecture", hardware.machine},
-                       {"isa", hardware.isa},
-                       {"threads", hardware.threads}};
-  Json machine = target;
+  const auto encode_target = [&](const Hardware& target) -> Json {
+    return {{"device_type", config.device},
+            {"microarchitecture", target.machine},
+            {"isa", target.isa},
+            {"threads", target.threads}};
+  };
+  Json machine = encode_target(hardware);
   machine["cpu"] = hardware.cpu;
   machine["cores"] = hardware.cores;
 
@@ -179,7 +188,11 @@ std::string Report::to_json() const {
                {"hardware_context", machine},
                {"user_config", encode_config(config)},
                {"model_info", model},
-               {"compatibility_list", Json::array({target})}};
+               {"compatibility_list", Json::array({encode_target(planned_for.value_or(hardware))})},
+               {"memory",
+                {{"peak_bytes", memory.peak_bytes()},
+                 {"weight_bytes", memory.weight_bytes},
+                 {"working_bytes", memory.working_bytes}}}};
   if (!framework.name.empty()) json["framework"] = encode_framework(framework);
   return dump(json);
 }

@@ -96,12 +96,20 @@ std::string title_of(const ModelInfo& info) {
 }
 
 std::string headline(const Report& report) {
+  if (report.planned_for) {
+    return cat("{} is planned for an Arm64 device, and was not timed there",
+               title_of(report.source));
+  }
   const Timing& overall = report.overall;
   return cat("{} {}: {} -> {}", title_of(report.source), verdict(overall),
              milliseconds(overall.before_ms), milliseconds(overall.after_ms));
 }
 
 std::string byline(const Report& report) {
+  if (report.planned_for) {
+    return cat("Checked on {} ({}), in {:.1f} s", report.hardware.cpu, report.hardware.isa,
+               report.seconds);
+  }
   return cat("{} on {} ({}), optimized in {:.1f} s", count_of(report.hardware.threads, "thread"),
              report.hardware.cpu, report.hardware.isa, report.seconds);
 }
@@ -186,6 +194,11 @@ Table fact_table(const Report& report) {
                                       count_of(report.optimized_nodes, "node"),
                                       byte_count(report.source.weight_bytes),
                                       byte_count(report.optimized_weight_bytes))}});
+  const Footprint& memory = report.memory;
+  table.rows.push_back(
+      {{"Peak memory",
+        cat("{}: {} of weights, and {} for each caller", byte_count(memory.peak_bytes()),
+            byte_count(memory.weight_bytes), byte_count(memory.working_bytes))}});
   table.rows.push_back({{"Test data", cat("{}, {}", diagnosis.test_data_source, data)}});
   for (const std::string& warning : diagnosis.warnings) {
     table.rows.push_back({{"Warning", warning}, Tone::kBad});

@@ -49,6 +49,7 @@ void disable_lowering_steps(Schedule& schedule, const Options& options) {
   for (const LoweringStep& step : kLoweringSteps) {
     if (is_disabled(options, step.name)) schedule.disabled.emplace(step.name);
   }
+  if (is_disabled(options, kSpendMemory.name)) schedule.disabled.emplace(kSpendMemory.name);
 }
 
 void disable_lowering_rewrites(Schedule& schedule) {

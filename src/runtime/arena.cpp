@@ -1,6 +1,7 @@
 #include "runtime/arena.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "base/math.h"
 #include "base/memory.h"
@@ -33,6 +34,29 @@ void ArenaLayout::release(size_t offset, size_t bytes) {
   const auto next = holes_.lower_bound(offset);
   if (next != holes_.begin() && std::prev(next)->second == offset) offset = std::prev(next)->first;
   holes_[offset] = end;
+}
+
+size_t pack_tightly(std::span<Lifetime> buffers) {
+  std::vector<Lifetime*> by_size;
+  for (Lifetime& buffer : buffers) by_size.push_back(&buffer);
+  std::ranges::stable_sort(by_size, std::greater(), &Lifetime::bytes);
+
+  const auto end_of = [](const Lifetime& buffer) -> size_t {
+    return buffer.offset + round_up(buffer.bytes, kAlignment);
+  };
+  std::vector<const Lifetime*> placed;  // By offset.
+  size_t size = 0;
+  for (Lifetime* buffer : by_size) {
+    buffer->offset = 0;
+    for (const Lifetime* other : placed) {
+      if (other->last < buffer->first || buffer->last < other->first) continue;
+      if (end_of(*buffer) <= other->offset) break;
+      buffer->offset = std::max(buffer->offset, end_of(*other));
+    }
+    placed.insert(std::ranges::upper_bound(placed, buffer->offset, {}, &Lifetime::offset), buffer);
+    size = std::max(size, end_of(*buffer));
+  }
+  return size;
 }
 
 }  // namespace burnish

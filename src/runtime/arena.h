@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 
 namespace burnish {
 
@@ -21,5 +22,17 @@ class ArenaLayout {
   size_t size_ = 0;
   size_t in_use_ = 0;
 };
+
+// A buffer that is in use from one step to another, both included.
+struct Lifetime {
+  size_t bytes = 0;
+  size_t first = 0;
+  size_t last = 0;
+  size_t offset = 0;
+};
+
+// Sets the offsets, and gives the block's size. The largest are placed first, which mostly wastes
+// nothing where ArenaLayout leaves holes, but takes time in the square of their number.
+size_t pack_tightly(std::span<Lifetime> buffers);
 
 }  // namespace burnish

@@ -25,6 +25,8 @@ namespace {
 constexpr int64_t kMaxKeptElements = 1 << 18;
 // Those that have kernels are computed while planning too, until they add up to this many bytes.
 constexpr size_t kMaxPrecomputedBytes = 4 << 20;
+// Beyond this, a tight arena takes too long to find for each new shape.
+constexpr size_t kMaxStepsToTighten = 4000;
 
 size_t byte_size(const Operand& operand) {
   return element_count(operand.shape) * size_of(operand.dtype);
@@ -283,6 +285,7 @@ class Planner {
 
   void lay_out_arena() {
     ArenaLayout arena;
+    std::vector<bool> is_released(buffers_.size());
     for (size_t i = 0; i < uses_.size(); ++i) {
       for (const int index : uses_[i].outputs) {
         Buffer& buffer = buffers_[index];
@@ -299,11 +302,32 @@ class Planner {
           Buffer& buffer = buffers_[index];
           if (buffer.location.kind != Location::kArena || buffer.last_step != i) continue;
           // A step may read a buffer twice.
-          arena.release(buffer.location.index, std::exchange(buffer.bytes, 0));
+          if (!is_released[index]) arena.release(buffer.location.index, buffer.bytes);
+          is_released[index] = true;
         }
       }
     }
     plan_.arena_bytes = arena.size();
+    if (blueprint_.saves_memory && uses_.size() <= kMaxStepsToTighten) tighten_arena();
+  }
+
+  void tighten_arena() {
+    std::vector<Lifetime> lifetimes;
+    std::vector<size_t*> offsets;
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      for (const int index : uses_[i].outputs) {
+        Buffer& buffer = buffers_[index];
+        if (buffer.location.kind != Location::kArena) continue;
+        lifetimes.push_back({buffer.bytes, i, buffer.last_step});
+        offsets.push_back(&buffer.location.index);
+      }
+      lifetimes.push_back({plan_.steps[i].step.scratch_bytes, i, i});
+      offsets.push_back(&plan_.steps[i].scratch_offset);
+    }
+    const size_t bytes = pack_tightly(lifetimes);
+    if (bytes >= plan_.arena_bytes) return;
+    plan_.arena_bytes = bytes;
+    for (size_t i = 0; i < offsets.size(); ++i) *offsets[i] = lifetimes[i].offset;
   }
 
   const Blueprint& blueprint_;

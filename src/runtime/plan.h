@@ -53,6 +53,7 @@ struct Blueprint {
   std::span<const Binding> bindings;  // For each node.
   int first_node;                     // The number that the Program gives the first of them.
   int threads;
+  bool saves_memory = false;
 };
 
 // `slots` holds the region's inputs. Errors name the node that cannot take these shapes.

@@ -62,9 +62,9 @@ std::shared_ptr<const Plan> Program::plan(const Routine& routine, size_t region,
   PlanCache& cache = routine.caches[region];
   if (auto cached = cache.find(key)) return cached;
   // Outside the lock: two callers may plan the same shapes, but neither stalls the others.
-  const Blueprint blueprint = {routine.graph, routine.partition,
-                               std::span(bindings_).subspan(routine.first_node), routine.first_node,
-                               threads_};
+  const Blueprint blueprint = {
+      routine.graph,      routine.partition, std::span(bindings_).subspan(routine.first_node),
+      routine.first_node, threads_,          !schedule_.allows(kSpendMemory)};
   auto plan =
       std::make_shared<const Plan>(make_plan(blueprint, routine.partition.regions[region], slots));
   cache.insert(key, plan);

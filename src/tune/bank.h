@@ -78,6 +78,7 @@ class Bank {
   explicit Bank(std::string folder, std::string machine = machine_key());
 
   const std::string& folder() const { return folder_; }
+  const std::string& machine() const { return machine_; }
   std::string path(Stage stage) const;
   // For the user, each with its cure. None comes twice.
   const std::vector<std::string>& warnings() const { return warnings_; }

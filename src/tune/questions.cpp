@@ -122,9 +122,9 @@ std::optional<Candidate> candidate_of(const BankEntry& entry, const Site& site,
   return Candidate{*tactic, settle(packing_knobs(**tactic, site), entry.packing), entry.params};
 }
 
-Schedule for_this_machine(Schedule schedule, int threads) {
-  if (schedule.machine != machine_key()) {
-    schedule = {.disabled = std::move(schedule.disabled), .machine = machine_key()};
+Schedule for_machine(Schedule schedule, int threads, const std::string& machine) {
+  if (schedule.machine != machine) {
+    schedule = {.disabled = std::move(schedule.disabled), .machine = machine};
   }
   schedule.threads = threads;
   return schedule;

@@ -41,8 +41,8 @@ bool is_outdated(const Question& question, std::span<const Tactic* const> tactic
 std::optional<Candidate> candidate_of(const BankEntry& entry, const Site& site,
                                       const std::vector<const Tactic*>& tactics);
 
-// `schedule`, to be added to on this machine. What was timed on another kind is dropped.
-Schedule for_this_machine(Schedule schedule, int threads);
+// `schedule`, to be added to for `machine`. What was timed on another kind is dropped.
+Schedule for_machine(Schedule schedule, int threads, const std::string& machine = machine_key());
 
 // Makes the site use `chosen`'s algorithm. What was tuned for another one goes.
 void set_algorithm(Schedule& schedule, const Site& site, const Candidate& chosen);

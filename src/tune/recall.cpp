@@ -35,15 +35,18 @@ std::vector<BankEntry> answers(Bank& bank, const Question& question) {
 
 class Recall {
  public:
-  Recall(Schedule schedule, int threads, Bank& bank)
-      : threads_(threads), bank_(bank), result_{for_this_machine(std::move(schedule), threads)} {}
+  Recall(Schedule schedule, int threads, Bank& bank, Isa isa)
+      : threads_(threads),
+        bank_(bank),
+        isa_(isa),
+        result_{for_machine(std::move(schedule), threads, bank.machine())} {}
 
   Recalled run(const Graph& graph) && {
     const Graph lowered = decide(graph);
     std::set<std::string> seen;
     for_each_graph(lowered, [&](const Graph& part) {
       for (const Node& node : part.nodes) {
-        const Site site = {part, node, active_isa()};
+        const Site site = {part, node, isa_};
         if (seen.insert(kernel_key(site)).second) choose_kernel(site);
       }
     });
@@ -55,7 +58,7 @@ class Recall {
   Graph decide(const Graph& graph) {
     std::set<std::string> asked;
     for (;;) {
-      Decider decider(result_.schedule);
+      Decider decider(result_.schedule, bank_.machine());
       Graph lowered = lower(graph, decider);
       bool changed = false;
       for (const Decision& decision : decider.decisions()) {
@@ -103,13 +106,14 @@ class Recall {
 
   int threads_;
   Bank& bank_;
+  Isa isa_;
   Recalled result_;
 };
 
 }  // namespace
 
-Recalled recall_schedule(const Graph& graph, Schedule schedule, int threads, Bank& bank) {
-  Recalled recalled = Recall(schedule, threads, bank).run(graph);
+Recalled recall_schedule(const Graph& graph, Schedule schedule, int threads, Bank& bank, Isa isa) {
+  Recalled recalled = Recall(schedule, threads, bank, isa).run(graph);
   // With nothing to add, the schedule must not claim to be tuned here.
   if (recalled.subgraph_hits + recalled.operator_hits == 0) recalled.schedule = std::move(schedule);
   return recalled;

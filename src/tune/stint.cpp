@@ -26,7 +26,7 @@ size_t byte_size(std::span<const Tensor> inputs) {
 Stint::Stint(const Program& program, const TuningJob& job)
     : job_(job),
       samples_(job.samples.begin(), job.samples.end()),
-      result_{for_this_machine(program.schedule(), program.threads())} {
+      result_{for_machine(program.schedule(), program.threads())} {
   // By size rather than by time, so that the same job always asks the bank the same questions.
   std::ranges::stable_sort(samples_, std::greater(), byte_size);
 }

@@ -109,8 +109,9 @@ struct Recalled {
   int operator_hits = 0;
 };
 
-// Adds to `schedule` all that the bank knows about `graph` on this machine, for any shapes that the
-// graph allows. Runs nothing and packs nothing.
-Recalled recall_schedule(const Graph& graph, Schedule schedule, int threads, Bank& bank);
+// Adds to `schedule` all that the bank knows about `graph` on the bank's machine, for any shapes
+// that the graph allows. Runs nothing and packs nothing, so that may be another kind than this.
+Recalled recall_schedule(const Graph& graph, Schedule schedule, int threads, Bank& bank,
+                         Isa isa = active_isa());
 
 }  // namespace burnish

@@ -226,7 +226,7 @@ TEST(Options, ReadsEverySpelling) {
   EXPECT_THROW(parse_level("o3"), Error);
   EXPECT_EQ(parse_calibration("MinMax"), Calibration::kMinMax);
   EXPECT_THROW(parse_calibration("entropy"), Error);
-  EXPECT_THROW(convert("any.onnx", {.device = Device::kEdge}), UnsupportedError);
+  EXPECT_THROW(convert("any.onnx", {.device = Device::kGpu}), UnsupportedError);
 }
 
 TEST(Rewrites, ThatThrowAreLeftOutAndTheOthersKept) {

@@ -23,6 +23,7 @@ REPORT_KEYS = {
     "user_config",
     "model_info",
     "compatibility_list",
+    "memory",
 }
 NET = """net (float[batch,3,16,16] x) => (float[batch,8,14,14] y) {
     c = Conv(x, w)
@@ -421,7 +422,7 @@ def test_usage_errors_give_status_2(line, hint):
     assert hint in burnish(*line.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("flag", ["--device=gpu", "--device=edge"])
+@pytest.mark.parametrize("flag", ["--device=gpu"])
 def test_what_is_not_built_says_so(flag):
     assert "not supported yet" in refused("optimize", "net.onnx", flag)
 

@@ -219,5 +219,31 @@ TEST(Arena, KeepsLiveBuffersApartAndReusesTheRest) {
   }
 }
 
+TEST(Arena, PackedTightlyKeepsLiveBuffersApart) {
+  Random random(2);
+  for (int trial = 0; trial < 50; ++trial) {
+    std::vector<Lifetime> buffers(60);
+    for (Lifetime& buffer : buffers) {
+      buffer = {.bytes = size_t(random.between(0, 1000)), .first = size_t(random.between(0, 40))};
+      buffer.last = buffer.first + random.between(0, 8);
+    }
+    const size_t size = pack_tightly(buffers);
+    for (const Lifetime& a : buffers) {
+      ASSERT_EQ(a.offset % kAlignment, 0);
+      ASSERT_LE(a.offset + a.bytes, size);
+      for (const Lifetime& b : buffers) {
+        if (&a == &b || a.last < b.first || b.last < a.first) continue;
+        ASSERT_TRUE(a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset);
+      }
+    }
+  }
+}
+
+// Taken in order, the third would not fit the hole that the first leaves.
+TEST(Arena, PackedTightlyLeavesNoHoleInAGrowingChain) {
+  std::vector<Lifetime> chain = {{640, 0, 1}, {64, 1, 2}, {1280, 2, 3}};
+  EXPECT_EQ(pack_tightly(chain), 1280 + 64);
+}
+
 }  // namespace
 }  // namespace burnish::testing

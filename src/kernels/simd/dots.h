@@ -23,6 +23,9 @@ struct PlainDot {
   static constexpr int kInputWords = kWords;
   static constexpr int kWeightWords = kWords;
   static constexpr int kRows = kTallest;
+  // What the dot takes off each input, and whether it needs weights that pass sums_fit_16_bits().
+  static constexpr int kInputOffset = 0;
+  static constexpr bool kSumsIn16Bits = false;
   using Operand = Vecs<kWords>;
 
   static HWY_INLINE Operand inputs(const std::byte* a) {
@@ -63,7 +66,7 @@ struct HalfDot : TwoFloatsDot {
   static constexpr int kWeightWords = 1;
 
   static HWY_INLINE Vec widen(const float* words, int half) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
     const auto* halves = reinterpret_cast<const hwy::float16_t*>(words);
     const hn::Rebind<hwy::float16_t, Floats> tag;
     return hn::PromoteTo(Floats(), hn::LoadU(tag, halves + half * kLanes));
@@ -136,6 +139,8 @@ struct ByteDot : PlainDot<1, 6> {
 // products in 16 bits takes three multiplying instructions for two words, where adding two would
 // take four.
 struct QuadDot : PlainDot<2, kRegisters == 32 ? 4 : 3> {
+  static constexpr bool kSumsIn16Bits = true;
+
   static HWY_INLINE void add(Vec& sum, const Operand& a, const Operand& b) {
     Vec first;
     Vec second;

@@ -88,7 +88,7 @@ NarrowFn choose_conversion(DType dtype, bool widens) {
   if (dtype == DType::kInt16) return conversion<int16_t>(widens);
   if (dtype == DType::kUint16) return conversion<uint16_t>(widens);
   if (dtype == DType::kBFloat16) return widens ? widen_bfloats : narrow_to_bfloats;
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
   // Without instructions for it, Highway loses infinities.
   if (dtype == DType::kFloat16) return conversion<hwy::float16_t>(widens);
 #endif

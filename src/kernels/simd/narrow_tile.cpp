@@ -3,12 +3,14 @@
 #include <utility>
 
 #include "base/dot_products.h"
+#include "kernels/simd/tile_sizes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/narrow_tile.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/simd/dots.h"
+#include "kernels/simd/neon_dots.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::HWY_NAMESPACE {
@@ -44,7 +46,7 @@ HWY_INLINE void run_tile(NarrowStrip& strip, int64_t first) {
       BURNISH_UNROLL
       for (int row = 0; row < kRows; ++row) {
         // Not const, or GCC keeps a copy in memory.
-        typename D::Operand inputs = D::inputs(rows[row] + k);
+        auto inputs = D::inputs(rows[row] + k);
         BURNISH_UNROLL
         for (int v = 0; v < kVectors; ++v) D::add(sums[row * kVectors + v], inputs, weights[v]);
       }
@@ -79,12 +81,14 @@ constexpr NarrowTiles tiles_of(std::integer_sequence<int, kVectors...>) {
   return {.rows = D::kRows,
           .max_vectors = sizeof...(kVectors),
           .step = D::kInputWords,
-          .sums_in_16_bits = D::kWeightWords == 2,
+          .sums_in_16_bits = D::kSumsIn16Bits,
+          .input_offset = D::kInputOffset,
           .strips = {nullptr, &run_strip<D, kVectors + 1>...}};
 }
 
 template <class D>
-constexpr NarrowTiles kTiles = tiles_of<D>(std::make_integer_sequence<int, kRegisters / 8>());
+constexpr NarrowTiles kTiles =
+    tiles_of<D>(std::make_integer_sequence<int, TileSizes{kLanes, kRegisters}.widest_narrow()>());
 
 const NarrowTiles& choose_tiles([[maybe_unused]] Isa isa, Dot dot) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
@@ -92,6 +96,11 @@ const NarrowTiles& choose_tiles([[maybe_unused]] Isa isa, Dot dot) {
 #endif
 #if HWY_TARGET == HWY_AVX3
   if (dot == Dot::kBFloats && has_bf16_dot(isa)) return kTiles<BFloatDot>;
+#endif
+#if HWY_TARGET == HWY_NEON
+  if (dot == Dot::kBytes) return has_byte_dot(isa) ? kTiles<SignedDot> : kTiles<NeonByteDot>;
+  if (dot == Dot::kShorts) return kTiles<NeonShortDot>;
+  if (dot == Dot::kBFloats && has_bf16_dot(isa)) return kTiles<NeonBFloatDot>;
 #endif
   switch (dot) {
     // clang-format off
@@ -113,6 +122,8 @@ HWY_AFTER_NAMESPACE();
 namespace burnish {
 
 const NarrowTiles& narrow_tiles(Isa isa, Dot dot) {
+  static constexpr NarrowTiles kNeonOutline = {.max_vectors = kNeonSizes.widest_narrow()};
+  if (isa == Isa::kNeon && !HWY_ARCH_ARM) return kNeonOutline;
   return BURNISH_FOR_ISA(isa, choose_tiles)(isa, dot);
 }
 

@@ -45,6 +45,8 @@ struct NarrowTiles {
   int step = 1;
   // Whether the weights must pass sums_fit_16_bits().
   bool sums_in_16_bits = false;
+  // What is taken off each input before it is multiplied.
+  int input_offset = 0;
   // By width in vectors. Each advances strip.prefetch.
   std::array<void (*)(NarrowStrip& strip, int64_t rows), kMaxTileVectors + 1> strips = {};
 };

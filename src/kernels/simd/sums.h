@@ -20,6 +20,8 @@ namespace burnish::HWY_NAMESPACE {
 HWY_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_TARGET == HWY_NEON
+  asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif

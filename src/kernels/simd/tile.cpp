@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "kernels/simd/tile_sizes.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/tile.cpp"
 #include <hwy/foreach_target.h>
@@ -13,14 +15,7 @@ namespace burnish::HWY_NAMESPACE {
 namespace {
 
 constexpr int kLineFloats = 16;
-constexpr int kWidest = kRegisters == 32 ? 4 : 3;
-
-// Beside the sums, a tile holds one row of B and one element of A. A single vector gains nothing
-// beyond eight rows, since it is then bound by loads.
-constexpr int tallest(int vectors) {
-  const int rows = (kRegisters - vectors - 1) / vectors;
-  return vectors == 1 || vectors == 3 ? HWY_MIN(rows, 8) : HWY_MIN(rows, kMaxTileRows);
-}
+constexpr TileSizes kSizes = HWY_TARGET == HWY_NEON ? kNeonSizes : TileSizes{kLanes, kRegisters};
 
 HWY_INLINE void fetch_to_read(const float* line) { __builtin_prefetch(line); }
 
@@ -74,6 +69,38 @@ struct Tile {
     }
   }
 
+#if HWY_TARGET == HWY_NEON
+  // NEON multiplies by any one lane of a register, so one load of A serves four steps.
+  HWY_INLINE void steps(const float* const* rows, int64_t k, const float* b) {
+    Vec a[kRows];
+    BURNISH_UNROLL
+    for (int row = 0; row < kRows; ++row) a[row] = load(rows[row] + k);
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) BURNISH_LAMBDA {
+      (step_by_lane<kLane>(a, b + kLane * kWidth), ...);
+    }
+    (std::make_integer_sequence<int, kTileUnroll>());
+  }
+
+  template <int kLane>
+  HWY_INLINE void step_by_lane(const Vec (&a)[kRows], const float* b) {
+    BURNISH_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Vec weights = load(b + v * kLanes);
+      BURNISH_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        asm("fmla %0.4s, %1.4s, %2.s[%3]"
+            : "+w"(sums[row * kVectors + v].raw)
+            : "w"(weights.raw), "w"(a[row].raw), "i"(kLane));
+      }
+    }
+  }
+#else
+  HWY_INLINE void steps(const float* const* rows, int64_t k, const float* b) {
+    BURNISH_UNROLL
+    for (int i = 0; i < kTileUnroll; ++i) step(rows, k + i, b + i * kWidth);
+  }
+#endif
+
   HWY_INLINE void multiply(Strip& strip, int64_t first) {
     const float* rows[kRows];
     BURNISH_UNROLL
@@ -90,8 +117,7 @@ struct Tile {
         BURNISH_UNROLL
         for (int line = 0; line < kAhead; ++line) __builtin_prefetch(prefetch + line * 64, 0, 2);
         prefetch += strip.prefetch_step;
-        BURNISH_UNROLL
-        for (int i = 0; i < kTileUnroll; ++i) step(rows, k + i, b + i * kWidth);
+        steps(rows, k, b);
       }
       for (; k < end; ++k, b += kWidth) step(rows, k, b);
     }
@@ -201,29 +227,32 @@ double burn(int64_t rounds) {
   // Volatile, so that the compiler can neither foresee nor discard the work.
   volatile float opaque = 0.5F;
   Vec sums[kSums];
+  BURNISH_UNROLL
   for (Vec& sum : sums) sum = splat(opaque);
   const Vec half = splat(opaque);
   for (int64_t round = 0; round < rounds; ++round) {
     BURNISH_UNROLL
-    for (Vec& sum : sums) sum = hn::MulAdd(sum, half, half);
+    for (Vec& sum : sums) accumulate(sum, half, half);
   }
+  BURNISH_UNROLL
   for (const Vec& sum : sums) opaque = hn::GetLane(sum);
   return 2.0 * kLanes * kSums * rounds;
 }
 
 template <int kVectors, int... kRows>
 constexpr void add_tiles(TileSet& set, std::integer_sequence<int, kRows...>) {
-  set.max_rows[kVectors] = sizeof...(kRows);
   set.strips[kVectors] = {nullptr, &Tile<kRows + 1, kVectors>::run_strip...};
   set.rows[kVectors] = run_row<kVectors>;
-  if constexpr (kVectors < kWidest) {
-    add_tiles<kVectors + 1>(set, std::make_integer_sequence<int, tallest(kVectors + 1)>());
+  if constexpr (kVectors < kSizes.widest()) {
+    add_tiles<kVectors + 1>(set, std::make_integer_sequence<int, kSizes.tallest(kVectors + 1)>());
   }
 }
 
 constexpr TileSet kTileSet = [] {
-  TileSet set = {.lanes = kLanes, .max_vectors = kWidest, .scale_rows = scale_rows, .burn = burn};
-  add_tiles<1>(set, std::make_integer_sequence<int, tallest(1)>());
+  TileSet set = kSizes.outline();
+  set.scale_rows = scale_rows;
+  set.burn = burn;
+  add_tiles<1>(set, std::make_integer_sequence<int, kSizes.tallest(1)>());
   return set;
 }();
 
@@ -234,7 +263,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace burnish {
 
-const TileSet& tile_set(Isa isa) { return *BURNISH_FOR_ISA(isa, kTileSet); }
+const TileSet& tile_set(Isa isa) {
+  static constexpr TileSet kNeonOutline = kNeonSizes.outline();
+  return isa == Isa::kNeon && !HWY_ARCH_ARM ? kNeonOutline : *BURNISH_FOR_ISA(isa, kTileSet);
+}
 
 }  // namespace burnish
 #endif

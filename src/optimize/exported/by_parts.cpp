@@ -47,7 +47,12 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
 
 void add(Report& total, const Report& part) {
   // Multiply-adds are not reported, and the baseline's time is the nearest thing to them.
-  const double weight = part.overall.before_ms / (total.overall.before_ms + part.overall.before_ms);
+  // Untimed parts go by their weights.
+  const auto size_of_work = [](const Report& report) {
+    return report.planned_for ? static_cast<double>(report.source.weight_bytes + 1)
+                              : report.overall.before_ms;
+  };
+  const double weight = size_of_work(part) / (size_of_work(total) + size_of_work(part));
   PrecisionReport& precision = total.precision;
   precision.int8_share += weight * (part.precision.int8_share - precision.int8_share);
   precision.bfloat16_share += weight * (part.precision.bfloat16_share - precision.bfloat16_share);
@@ -70,6 +75,8 @@ void add(Report& total, const Report& part) {
   total.source.weight_bytes += part.source.weight_bytes;
   total.optimized_nodes += part.optimized_nodes;
   total.optimized_weight_bytes += part.optimized_weight_bytes;
+  total.memory.weight_bytes += part.memory.weight_bytes;
+  total.memory.working_bytes += part.memory.working_bytes;
   total.seconds += part.seconds;
   total.config.budget += part.config.budget;
   append(total.framework.parts, part.framework.parts);

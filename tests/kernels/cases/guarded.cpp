@@ -27,7 +27,8 @@ Guarded::Guarded(size_t bytes, Side side) {
   BURNISH_CHECK(mapping != MAP_FAILED);
   pages_ = {static_cast<std::byte*>(mapping) + page_size(), size};
   block_ = side == kFront ? pages_.first(bytes) : pages_.last(bytes);
-  BURNISH_CHECK(mprotect(pages_.data(), size, PROT_READ | PROT_WRITE) == 0);
+  // QEMU refuses a size of 0.
+  BURNISH_CHECK(size == 0 || mprotect(pages_.data(), size, PROT_READ | PROT_WRITE) == 0);
   for (size_t at = 0; at < size; at += sizeof(kPoison)) {
     std::memcpy(&pages_[at], kPoison, sizeof(kPoison));
   }

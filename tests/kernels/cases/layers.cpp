@@ -130,11 +130,9 @@ void add_narrow_types(Cases& cases, Random& random) {
                            cat("y = DequantizeLinear(x, scale{})", size % 2 ? ", zero" : ""),
                        reals(-128, 255)});
     }
-#ifdef __x86_64__
     cases.push_back({input("x", shape) + "y = Cast(x) {to=10}", reals(-7e4F, 7e4F, {1e-6F})});
     cases.push_back(
         {input("x", shape, DType::kFloat16) + "y = Cast(x) {to=1}", reals(-7e4F, 7e4F)});
-#endif
   }
 }
 
