@@ -196,6 +196,7 @@ std::string Report::to_json() const {
                 {{"peak_bytes", memory.peak_bytes()},
                  {"weight_bytes", memory.weight_bytes},
                  {"working_bytes", memory.working_bytes}}}};
+  if (!hardware.gpu.empty()) json["memory"] = nullptr;
   if (!framework.name.empty()) json["framework"] = encode_framework(framework);
   return dump(json);
 }

@@ -198,11 +198,12 @@ Table fact_table(const Report& report) {
                                       count_of(report.optimized_nodes, "node"),
                                       byte_count(report.source.weight_bytes),
                                       byte_count(report.optimized_weight_bytes))}});
-  const Footprint& memory = report.memory;
-  table.rows.push_back(
-      {{"Peak memory",
-        cat("{}: {} of weights, and {} for each caller", byte_count(memory.peak_bytes()),
-            byte_count(memory.weight_bytes), byte_count(memory.working_bytes))}});
+  if (const Footprint& memory = report.memory; report.hardware.gpu.empty()) {
+    table.rows.push_back(
+        {{"Peak memory",
+          cat("{}: {} of weights, and {} for each caller", byte_count(memory.peak_bytes()),
+              byte_count(memory.weight_bytes), byte_count(memory.working_bytes))}});
+  }
   table.rows.push_back({{"Test data", cat("{}, {}", diagnosis.test_data_source, data)}});
   for (const std::string& warning : diagnosis.warnings) {
     table.rows.push_back({{"Warning", warning}, Tone::kBad});

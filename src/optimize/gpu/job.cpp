@@ -39,25 +39,29 @@ class Steps {
       : source_(source),
         budget_(budget),
         progress_(progress),
-        precision(source.recipe.graph, options, progress),
-        baseline(make_baseline(options)),
-        guard(baseline, precision.options(), baseline.schedule.threads, budget, progress) {}
+        precision_(source.recipe.graph, options, progress),
+        baseline_(make_baseline(options)),
+        guard_(baseline_, precision_.options(), baseline_.schedule.threads, budget, progress) {}
+
+  Guard& guard() { return guard_; }
+  const Recipe& baseline() const { return baseline_; }
+  const PrecisionSteps& precision() const { return precision_; }
 
   std::vector<StepReport> take(std::span<const Pass> passes) {
-    const Options& options = precision.options();
+    const Options& options = precision_.options();
     // An offline source has had its passes, and any that was undone must stay so.
     if (!source_.is_offline()) run_passes(passes);
     Bank bank(Bank::locate(options.bank));
-    Tuner tuner(target_, guard, options, bank, budget_, progress_);
+    Tuner tuner(target_, guard_, options, bank, budget_, progress_);
     progress_.begin("lower_precision", kFloat16End);
-    add(precision.try_float16(guard, tuner));
+    add(precision_.try_float16(guard_, tuner));
     if (is_gpu_machine(source_.recipe.schedule.machine)) {
-      add(tuner.inherit(read_settings(source_.recipe.schedule, baseline.graph)));
+      add(tuner.inherit(read_settings(source_.recipe.schedule, baseline_.graph)));
     }
     tuner.run(Stage::kSubgraphs, kProviderEnd, steps_);
     if (options.level == Level::kInt8) {
       progress_.begin("lower_to_int8", kInt8End);
-      add(precision.try_int8(guard, tuner));
+      add(precision_.try_int8(guard_, tuner));
     }
     tuner.run(Stage::kOperators, kReplayEnd, steps_);
     for (const std::string& warning : bank.warnings()) progress_.warn(warning);
@@ -76,12 +80,12 @@ class Steps {
   void run_passes(std::span<const Pass> passes) {
     const std::vector<Rewrite> all = pass_rewrites(passes);
     const auto is_on = [&](const Rewrite& pass) {
-      return !is_disabled(precision.options(), pass.name);
+      return !is_disabled(precision_.options(), pass.name);
     };
     std::vector<Rewrite> enabled;
     std::ranges::copy_if(all, std::back_inserter(enabled), is_on);
     // Untimed, one session checks them all.
-    auto done = budget_.total() == 0 ? guard.attempt_together(enabled) : std::nullopt;
+    auto done = budget_.total() == 0 ? guard_.attempt_together(enabled) : std::nullopt;
     size_t next = 0;
     for (const Rewrite& pass : all) {
       if (!is_on(pass)) {
@@ -91,9 +95,9 @@ class Steps {
       }
       progress_.begin_share(pass.name, kPassesEnd, enabled.size() - next);
       Trial trial = {.later = std::span(enabled).subspan(next + 1)};
-      if (guard.seconds_to_race(kShortRace) < budget_.left(kShareOfPasses))
+      if (guard_.seconds_to_race(kShortRace) < budget_.left(kShareOfPasses))
         trial.rules = kShortRace;
-      steps_.push_back(done ? (*done)[next] : guard.attempt(pass, trial));
+      steps_.push_back(done ? (*done)[next] : guard_.attempt(pass, trial));
       ++next;
     }
   }
@@ -107,11 +111,9 @@ class Steps {
   Budget& budget_;
   Progress& progress_;
   std::vector<StepReport> steps_;
-
- public:
-  PrecisionSteps precision;
-  const Recipe baseline;
-  Guard guard;
+  PrecisionSteps precision_;
+  Recipe baseline_;
+  Guard guard_;
 };
 
 }  // namespace
@@ -127,18 +129,19 @@ Optimized optimize_for_gpu(OpenedSource source, const Options& options, const Ro
   Budget budget(options.budget, route.workspace);
   Steps steps(source, options, budget, progress);
   Report report = {.optimizations = steps.take(route.passes),
-                   .diagnosis = steps.guard.test_set().diagnosis,
+                   .diagnosis = steps.guard().test_set().diagnosis,
                    .source = source.info};
 
   progress.begin("measure", kRaceEnd);
-  const std::unique_ptr<Build> result = confirm(
-      steps.guard, steps.baseline, options.budget > 0 ? kLongRace : kShortRace, progress, report);
+  const std::unique_ptr<Build> result =
+      confirm(steps.guard(), steps.baseline(), options.budget > 0 ? kLongRace : kShortRace,
+              progress, report);
   const Program& program = *result->program();
   std::vector<std::string>& warnings = report.diagnosis.warnings;
   std::ranges::copy(program.backend()->warnings(), std::back_inserter(warnings));
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
-  steps.precision.describe(program.graph(), steps.guard.test_set().timed.back(), report);
+  steps.precision().describe(program.graph(), steps.guard().test_set().timed.back(), report);
   describe_job(report, options, program);
   describe_gpu(program, report.hardware);
   if (source.exported) source.exported->compare(source.part, *result, progress, report);
@@ -166,9 +169,9 @@ Model convert_for_gpu(OpenedSource source, const Options& options, Progress& pro
       progress.tell(cat("undid {}: {}", step.name, step.why));
     }
   }
-  std::unique_ptr<Build> result = steps.guard.release();
-  if (!describe_breach(steps.guard.accuracy()).empty()) {
-    result = std::make_unique<Build>(steps.baseline, result->threads(), progress);
+  std::unique_ptr<Build> result = steps.guard().release();
+  if (!describe_breach(steps.guard().accuracy()).empty()) {
+    result = std::make_unique<Build>(steps.baseline(), result->threads(), progress);
   }
   progress.tell(cat("the GPU's settings are: {}",
                     read_settings(result->recipe().schedule, result->recipe().graph)));
