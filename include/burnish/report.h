@@ -70,6 +70,9 @@ struct StepReport {
   // These two are for tuning.
   std::optional<BankUse> bank;
   std::vector<OperatorReport> operators;
+  // Only for a model that is too slow to race: the kernels that the step replaced and those that it
+  // brought, in one run of each side. `timing` then differs by these alone.
+  std::optional<Timing> changed_kernels;
 };
 
 // The whole model, at one set of input shapes.

@@ -33,6 +33,8 @@ struct TextOptions {
 };
 
 std::string to_text(const Graph& graph, TextOptions options = {});
+// "{axis=1, keepdims=0}".
+std::string to_text(const Attributes& attributes);
 
 // A constant given without elements gets pseudo-random ones, seeded by its name: floats in
 // [-1, 1), integers and bools 0 or 1. Errors give the line and column.

@@ -77,15 +77,6 @@ std::string attribute_text(const std::vector<float>& values) {
   return cat("{}", texts);
 }
 
-std::string attributes_text(const Attributes& attributes) {
-  std::vector<std::string> entries;
-  for (const auto& [name, attribute] : attributes) {
-    const auto text = [](const auto& value) { return attribute_text(value); };
-    entries.push_back(cat("{}={}", name_text(name), std::visit(text, attribute)));
-  }
-  return "{" + join(entries, ", ") + "}";
-}
-
 class Printer {
  public:
   Printer(const Graph& graph, TextOptions options, bool is_body = false)
@@ -138,7 +129,7 @@ class Printer {
   void print_node(const Node& node) {
     text_ += node.outputs.empty() ? "_" : labels(node.outputs);
     text_ += cat(" = {}({})", name_text(node.op), labels(node.inputs));
-    if (!node.attributes.empty()) text_ += " " + attributes_text(node.attributes);
+    if (!node.attributes.empty()) text_ += " " + to_text(node.attributes);
 
     std::vector<std::string> types;
     for (const ValueId id : node.outputs) {
@@ -174,6 +165,15 @@ class Printer {
 };
 
 }  // namespace
+
+std::string to_text(const Attributes& attributes) {
+  std::vector<std::string> entries;
+  for (const auto& [name, attribute] : attributes) {
+    const auto text = [](const auto& value) { return attribute_text(value); };
+    entries.push_back(cat("{}={}", name_text(name), std::visit(text, attribute)));
+  }
+  return "{" + join(entries, ", ") + "}";
+}
 
 std::string to_text(const Graph& graph, TextOptions options) {
   return Printer(graph, options).print();

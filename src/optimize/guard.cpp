@@ -13,9 +13,24 @@
 namespace burnish {
 namespace {
 
+// A faster model's single run is mostly cold caches and chance.
+constexpr double kShortestLap = 0.1;
+
 void conclude(StepReport& step, StepStatus status, std::string why) {
   step.status = status;
   step.why = std::move(why);
+}
+
+void conclude_lapped(StepReport& step, const Timing& whole, const Timing& kernels) {
+  const bool gains = is_faster(whole);
+  const std::string figures =
+      kernels.before_ms + kernels.after_ms == 0
+          ? "the same kernels run"
+          : cat("changed kernels {} -> {} in one run", milliseconds(kernels.before_ms),
+                milliseconds(kernels.after_ms));
+  conclude(step, gains ? StepStatus::kEffective : StepStatus::kIneffective,
+           cat("{}{}; {}", count_of(step.changes, "change"), gains ? "" : ", no gain beyond noise",
+               figures));
 }
 
 void conclude_kept(StepReport& step) {
@@ -24,6 +39,8 @@ void conclude_kept(StepReport& step) {
     conclude(step, StepStatus::kIneffective, "found nothing to change");
   } else if (!step.timing) {
     conclude(step, StepStatus::kEffective, changes + ", not timed");
+  } else if (step.changed_kernels) {
+    conclude_lapped(step, *step.timing, *step.changed_kernels);
   } else if (is_faster(*step.timing)) {
     conclude(step, StepStatus::kEffective, changes);
   } else if (is_clearly_slower(*step.timing)) {
@@ -92,16 +109,22 @@ StepReport Guard::attempt(const Rewrite& rewrite, const Trial& trial) {
   return step;
 }
 
-std::optional<std::vector<StepReport>> Guard::attempt_together(std::span<const Rewrite> rewrites) {
+std::optional<std::vector<StepReport>> Guard::attempt_together(std::span<const Rewrite> rewrites,
+                                                               bool laps) {
   std::vector<StepReport> steps;
   try {
     Recipe candidate = best_;
+    std::optional<Lap> last;
     for (const Rewrite& rewrite : rewrites) {
       progress_.begin(rewrite.name, 0);
       StepReport& step =
           steps.emplace_back(StepReport{std::string(rewrite.name), std::string(rewrite.summary)});
       step.changes = rewrite.apply(candidate);
       check_structure(candidate.graph);
+      if (step.changes > 0 && laps && suits_laps()) {
+        const Lap before = last ? std::move(*last) : run_lap(*build_, test_set_.timed, progress_);
+        compare_laps(before, last.emplace(lap_of(candidate)), step);
+      }
       conclude_kept(step);
       progress_.advance();
     }
@@ -142,6 +165,10 @@ void Guard::try_rewrite(const Rewrite& rewrite, const Trial& trial, StepReport& 
       if (stays_slower(candidate.recipe, trial.later, *trial.rules)) return conclude_lost(step);
       candidate.build = std::make_unique<Build>(candidate.recipe, threads_, progress_);
     }
+  } else if (trial.laps && suits_laps()) {
+    const Lap after = run_lap(*candidate.build, test_set_.timed, progress_);
+    candidate.build->rest();
+    compare_laps(run_lap(*build_, test_set_.timed, progress_), after, step);
   }
   keep(std::move(candidate));
   conclude_kept(step);
@@ -154,6 +181,19 @@ Guard::Checked Guard::check(Recipe recipe, bool with_metric) {
   Accuracy accuracy = {accuracy_.budget, test_set_.oracle.judge(results), {}, accuracy_.metric};
   if (accuracy.metric && with_metric) accuracy.metric->result = score(*build);
   return {std::move(recipe), std::move(build), std::move(results), std::move(accuracy)};
+}
+
+// Like checks, laps are not paid from the budget. But one that is shorter than a lap asks for
+// haste.
+bool Guard::suits_laps() const {
+  const double lap = seconds_per_run_ * static_cast<double>(test_set_.timed.size());
+  return seconds_per_run_ >= kShortestLap && lap < budget_.total();
+}
+
+Lap Guard::lap_of(const Recipe& recipe) {
+  build_->rest();
+  Build build(recipe, threads_, progress_);
+  return run_lap(build, test_set_.timed, progress_);
 }
 
 // The user's code must not see the probes.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "optimize/budget.h"
+#include "optimize/lap.h"
 #include "optimize/measure.h"
 #include "optimize/rewrites.h"
 #include "optimize/test_set.h"
@@ -17,10 +18,12 @@ namespace burnish {
 
 // What to do with a rewrite that proves right.
 struct Trial {
-  // None keeps it untimed.
+  // Without them it is not raced, and so is kept however it fares.
   std::optional<RaceRules> rules;
   // One that is slower by itself is still kept if it does no harm once these follow it.
   std::span<const Rewrite> later;
+  // Whether a slow model runs a lap with and without it, in place of a race.
+  bool laps = false;
 };
 
 class Guard {
@@ -31,8 +34,10 @@ class Guard {
 
   // A rewrite that throws is reverted like one that is wrong. Only the user's stop passes through.
   StepReport attempt(const Rewrite& rewrite, const Trial& trial);
-  // All of them, untimed, for the price of one check. Changes nothing unless they pass it together.
-  std::optional<std::vector<StepReport>> attempt_together(std::span<const Rewrite> rewrites);
+  // All of them, unraced, for the price of one check. Changes nothing unless they pass it together.
+  // With `laps`, a slow model runs one at the start and one after each rewrite that changes it.
+  std::optional<std::vector<StepReport>> attempt_together(std::span<const Rewrite> rewrites,
+                                                          bool laps);
   // Ends the attempts, and gives the build of the best recipe without its probes.
   std::unique_ptr<Build> release();
 
@@ -61,11 +66,14 @@ class Guard {
   const TestSet& test_set() const { return test_set_; }
   // What the shortest race under `rules` would take.
   double seconds_to_race(const RaceRules& rules) const;
+  // Whether the model is slow enough for one run to be a measurement, and the job has the time.
+  bool suits_laps() const;
 
  private:
   Guard(Oracle oracle, const Schedule& schedule, const Options& options, int threads,
         Budget& budget, Progress& progress);
 
+  Lap lap_of(const Recipe& recipe);
   double score(Build& build);
   void keep(Checked checked);
   bool is_stale() const;

@@ -84,6 +84,9 @@ std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads) {
   return Rewrite{"keep_tuning", "starts from the choices that the offline source records", apply};
 }
 
+// Laps also stand in for the races that the budget runs out for.
+enum class StepTiming : uint8_t { kNone, kLaps, kRaces };
+
 // The steps that come before tuning.
 class Rewriting {
  public:
@@ -103,12 +106,20 @@ class Rewriting {
     return recipe;
   }
 
+  std::vector<StepReport> run(Guard& guard, StepTiming timing, const Budget& budget,
+                              Progress& progress) const {
+    if (timing == StepTiming::kRaces) return one_by_one(guard, budget, /*laps=*/true, progress);
+    return together(guard, timing == StepTiming::kLaps, progress);
+  }
+
+ private:
   // Races each step while the budget allows.
-  std::vector<StepReport> timed(Guard& guard, const Budget& budget, Progress& progress) const {
+  std::vector<StepReport> one_by_one(Guard& guard, const Budget& budget, bool laps,
+                                     Progress& progress) const {
     std::vector<StepReport> steps;
     for (size_t i = 0; i < enabled_.size(); ++i) {
       progress.begin_share(enabled_[i].name, kRewritten, enabled_.size() - i);
-      Trial trial = {.later = std::span(enabled_).subspan(i + 1)};
+      Trial trial = {.later = std::span(enabled_).subspan(i + 1), .laps = laps};
       const double left = budget.left(i < passes_ ? kPassShare : kLoweringShare);
       if (guard.seconds_to_race(kShortRace) < left) trial.rules = kShortRace;
       steps.push_back(guard.attempt(enabled_[i], trial));
@@ -117,12 +128,12 @@ class Rewriting {
   }
 
   // Checks the steps together, and one by one only to find out which is at fault.
-  std::vector<StepReport> untimed(Guard& guard, Progress& progress) const {
-    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_);
-    return steps ? with_disabled(std::move(*steps)) : timed(guard, Budget(0, nullptr), progress);
+  std::vector<StepReport> together(Guard& guard, bool laps, Progress& progress) const {
+    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_, laps);
+    return steps ? with_disabled(std::move(*steps))
+                 : one_by_one(guard, Budget(0, nullptr), laps, progress);
   }
 
- private:
   std::string why_off(const Rewrite& step) const {
     if (is_disabled(options_, step.name)) return "disabled by the user";
     return source_.disabled.contains(step.name) ? "disabled in the offline source" : "";
@@ -145,13 +156,15 @@ class Rewriting {
   const Options& options_;
 };
 
-// Whether each step is worth a race. A single stage keeps its budget for the search, and a model
-// that the bank knows has had its steps raced before.
-bool should_time_steps(const Guard& guard, const Budget& budget, Stages stages,
-                       const std::function<bool()>& is_known) {
+// A single stage keeps its time for the search, and a model that the bank knows has had its steps
+// timed before.
+StepTiming choose_step_timing(const Guard& guard, const Budget& budget, Stages stages,
+                              const std::function<bool()>& is_known) {
   const double race = guard.seconds_to_race(kShortRace);
-  if (stages != Stages::kBoth || race >= budget.left(kLoweringShare)) return false;
-  return race < kCheapRace || !is_known();
+  const bool can_race = race < budget.left(kLoweringShare);
+  if (stages != Stages::kBoth || !(can_race || guard.suits_laps())) return StepTiming::kNone;
+  if (race >= kCheapRace && is_known()) return StepTiming::kNone;
+  return can_race ? StepTiming::kRaces : StepTiming::kLaps;
 }
 
 // Subgraph tuning records its decisions, but a graph may have none. Then only the want of tuned
@@ -211,7 +224,8 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
 
   std::vector<StepReport> steps;
   if (!opened.is_offline()) {
-    steps = Rewriting(all_passes(), {}, source.schedule, options).untimed(guard, progress);
+    steps = Rewriting(all_passes(), {}, source.schedule, options)
+                .run(guard, StepTiming::kNone, none, progress);
   }
   const auto lowering = precision.run(guard, none, NumberFormats::of(active_isa()));
   if (lowering && lowering->status == StepStatus::kEffective) progress.tell(precision.summary());
@@ -269,9 +283,8 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   Bank bank(Bank::locate(options.bank));
   const Rewriting steps(passes, inherited_tuning(inherited, threads), inherited, options);
   const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
-  report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
-                             ? steps.timed(guard, budget, progress)
-                             : steps.untimed(guard, progress);
+  const StepTiming timing = choose_step_timing(guard, budget, route.stages, is_known);
+  report.optimizations = steps.run(guard, timing, budget, progress);
   if (auto step = precision.run(guard, budget, route.formats))
     report.optimizations.push_back(*step);
   Tuning tuning(guard, bank, route.workspace, budget, progress);

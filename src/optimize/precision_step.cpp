@@ -161,7 +161,7 @@ StepReport PrecisionStep::search(Guard& guard, Budget& budget, NumberFormats for
     if (changes > 0) recipe.graph = std::move(graph);
     return changes;
   };
-  Trial trial;
+  Trial trial = {.laps = true};
   if (job.timing.seconds > 0) trial.rules = kShortRace;
   StepReport step = guard.attempt({kName, kSummary, apply}, trial);
   if (changes == 0 && lowered_.restored > 0) {

@@ -40,6 +40,11 @@ Json encode_step(const StepReport& step) {
                {"why", step.why},
                {"summary", step.summary},
                {"changes", step.changes}};
+  if (const std::optional<Timing>& kernels = step.changed_kernels) {
+    json["changed_kernels"] = {{"before_ms", kernels->before_ms},
+                               {"after_ms", kernels->after_ms},
+                               {"significant", kernels->significant}};
+  }
   if (const std::optional<BankUse>& bank = step.bank) {
     json["bank"] = {{"added", bank->added}, {"updated", bank->updated}, {"hits", bank->hits}};
     json["operators"] = list_of(step.operators, encode_operator);

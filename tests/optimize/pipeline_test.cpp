@@ -4,14 +4,18 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <limits>
 #include <stdexcept>
+#include <thread>
 
+#include "burnish/custom_operator.h"
 #include "ir/elements.h"
 #include "ir/text.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
+#include "optimize/lap.h"
 #include "optimize/rewrites.h"
 #include "runtime/model_access.h"
 #include "support/folder.h"
@@ -164,6 +168,100 @@ TEST(Pipeline, FallsBackOnTheBaselineIfUntimedStepsAreSlower) {
   EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
   EXPECT_EQ(result.report.overall.speedup(), 1);
   EXPECT_EQ(graph_in(result).nodes.size(), 2);
+}
+
+// A layer, and then waits of 200 ms and of 40 ms, which are as long on any machine.
+Graph slow_layer() {
+  static const bool kRegistered = [] {
+    const auto infer = [](const CustomNode&, std::span<const TensorInfo> inputs) {
+      return std::vector{inputs[0]};
+    };
+    const auto run = [](const CustomNode& node, std::span<const Tensor> in, std::span<Tensor> out) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(node.get_int("ms")));
+      convert(in[0], out[0]);
+    };
+    register_operator({"test.Wait", infer, run});
+    return true;
+  }();
+  EXPECT_TRUE(kRegistered);
+  Graph graph = typed_graph(kLayer);
+  ValueId& last = graph.outputs[0].value;
+  for (const int64_t ms : {200, 40}) last = append_node(graph, "test.Wait", {last}, {{"ms", ms}});
+  return graph;
+}
+
+int drop_the_last_node(Graph& graph) {
+  graph.outputs[0].value = graph.nodes.back().inputs[0];
+  graph.nodes.pop_back();
+  graph.compact();
+  return 1;
+}
+
+Options one_sample(Level level, double budget) {
+  return {.level = level,
+          .test_data = {{testing::Random(1).inputs(typed_graph(kLayer))}},
+          .budget = budget,
+          .threads = 1};
+}
+
+TEST(Pipeline, TimesTheChangedKernelsOfAModelTooSlowToRace) {
+  const Optimized result = optimize_with(slow_layer(),
+                                         {{"hasten", "", drop_the_last_node},
+                                          {"idle", "", change_nothing},
+                                          {"harmless", "", rename_a_value}},
+                                         one_sample(Level::kFp16, 1));
+  const std::vector<StepReport>& steps = result.report.optimizations;
+  const Timing kernels = steps[0].changed_kernels.value();
+  const Timing whole = steps[0].timing.value();
+  EXPECT_EQ(steps[0].status, StepStatus::kEffective);
+  EXPECT_THAT(steps[0].why, HasSubstr("in one run"));
+  EXPECT_GE(kernels.before_ms, 40);
+  EXPECT_EQ(kernels.after_ms, 0);
+  EXPECT_GE(whole.after_ms, 200);
+  EXPECT_DOUBLE_EQ(whole.before_ms, whole.after_ms + kernels.before_ms);
+  EXPECT_THAT(result.report.to_json(), HasSubstr("changed_kernels"));
+
+  EXPECT_FALSE(steps[1].timing);
+  EXPECT_EQ(steps[2].status, StepStatus::kIneffective);
+  EXPECT_EQ(steps[2].timing.value().speedup(), 1);
+  const auto precision = std::ranges::find(steps, "lower_precision", &StepReport::name);
+  ASSERT_NE(precision, steps.end());
+  EXPECT_TRUE(precision->changed_kernels);
+}
+
+TEST(Pipeline, RunsNoLapsOnABudgetShorterThanOne) {
+  const Optimized result = optimize_with(slow_layer(), {{"hasten", "", drop_the_last_node}},
+                                         one_sample(Level::kLossless, 0.1));
+  EXPECT_EQ(result.report.optimizations[0].why, "1 change, not timed");
+}
+
+StepReport lapped(const Lap& before, const Lap& after) {
+  StepReport step;
+  compare_laps(before, after, step);
+  return step;
+}
+
+TEST(Laps, ChargeAStepWithTheCallsThatDifferAlone) {
+  const StepReport step = lapped({{"conv", {9, 900}}, {"copy", {4, 40}}, {"old", {2, 60}}},
+                                 {{"conv", {9, 990}}, {"copy", {1, 11}}, {"new", {1, 20}}});
+  EXPECT_EQ(step.changed_kernels.value().before_ms, 90);
+  EXPECT_EQ(step.changed_kernels.value().after_ms, 20);
+  EXPECT_EQ(step.timing.value().before_ms, 1000);
+  EXPECT_EQ(step.timing.value().after_ms, 930);
+  EXPECT_TRUE(step.timing.value().significant);
+}
+
+TEST(Laps, ClaimNoGainThatNoiseCouldExplain) {
+  const auto gains = [](double shared_before, double shared_after, double own_after) {
+    return lapped({{"conv", {1, shared_before}}, {"old", {1, 100}}},
+                  {{"conv", {1, shared_after}}, {"new", {1, own_after}}})
+        .timing.value()
+        .significant;
+  };
+  EXPECT_TRUE(gains(100, 100, 50));
+  EXPECT_FALSE(gains(100, 100, 80)) << "within the swing of a shared machine";
+  EXPECT_FALSE(gains(100, 50, 50)) << "everything else got as much faster";
+  EXPECT_FALSE(gains(1e5, 1e5, 50)) << "too little of the model";
 }
 
 TEST(Pipeline, StopsWhereverTheCallbackThrows) {

@@ -98,6 +98,8 @@ def test_the_call_of_blade_at_full_size(rcnn):
     assert steps["strip_debug_nodes"]["changes"] > 0
     assert steps["merge_suppressions"]["changes"] == 90
     assert steps["lower_precision"]["status"] != "reverted"
+    for name in ("merge_suppressions", "lower_precision"):
+        assert float(steps[name]["speedup"]) > 0
     with spec:
         outputs = model.run(test_data)
     # In 16 bits, detections with close scores may trade places.
