@@ -218,7 +218,7 @@ struct UserConfig {
 };
 
 // The memory that a result holds while one caller runs it, at the largest shapes of the job.
-struct Footprint {
+struct PeakMemory {
   int64_t weight_bytes = 0;   // As the kernels keep them. All callers share these.
   int64_t working_bytes = 0;  // For each caller.
 
@@ -242,7 +242,7 @@ struct Report {
   double seconds = 0;  // That the job took.
   PrecisionReport precision;
   FrameworkReport framework;
-  Footprint memory;
+  PeakMemory memory;
   // Set if the result is for another machine than `hardware`. Nothing was timed then.
   std::optional<Hardware> planned_for;
 

@@ -35,7 +35,8 @@ int64_t held_weight_bytes(const Program& program) {
 
 }  // namespace
 
-Footprint measure_footprint(const std::shared_ptr<const Program>& program, const Tensors& largest) {
+PeakMemory measure_footprint(const std::shared_ptr<const Program>& program,
+                             const Tensors& largest) {
   // A new one, since a session that has met several shapes keeps room to spare.
   Session session(program);
   session.run(largest);

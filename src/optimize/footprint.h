@@ -8,6 +8,6 @@
 namespace burnish {
 
 // Runs it once, on the job's `largest` sample.
-Footprint measure_footprint(const std::shared_ptr<const Program>& program, const Tensors& largest);
+PeakMemory measure_footprint(const std::shared_ptr<const Program>& program, const Tensors& largest);
 
 }  // namespace burnish

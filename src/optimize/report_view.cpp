@@ -198,7 +198,7 @@ Table fact_table(const Report& report) {
                                       count_of(report.optimized_nodes, "node"),
                                       byte_count(report.source.weight_bytes),
                                       byte_count(report.optimized_weight_bytes))}});
-  if (const Footprint& memory = report.memory; report.hardware.gpu.empty()) {
+  if (const PeakMemory& memory = report.memory; report.hardware.gpu.empty()) {
     table.rows.push_back(
         {{"Peak memory",
           cat("{}: {} of weights, and {} for each caller", byte_count(memory.peak_bytes()),

@@ -85,7 +85,8 @@ class Steps {
     std::vector<Rewrite> enabled;
     std::ranges::copy_if(all, std::back_inserter(enabled), is_on);
     // Untimed, one session checks them all.
-    auto done = budget_.total() == 0 ? guard_.attempt_together(enabled) : std::nullopt;
+    auto done =
+        budget_.total() == 0 ? guard_.attempt_together(enabled, /*laps=*/false) : std::nullopt;
     size_t next = 0;
     for (const Rewrite& pass : all) {
       if (!is_on(pass)) {
