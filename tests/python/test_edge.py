@@ -75,6 +75,7 @@ def test_tuning_for_a_device_is_refused_elsewhere(command, convnet, tmp_path):
     assert result.returncode == 1 and "on the device" in result.stderr
 
 
+@pytest.mark.filterwarnings("ignore:precision was lowered")
 def test_a_model_for_a_device_takes_less_memory(wide):
     usual = optimize(wide)[1]["memory"]
     model, report = optimize(wide, device_type="edge")
