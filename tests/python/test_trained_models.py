@@ -1,12 +1,15 @@
 """Trained weights, from an offline model, against ONNX Runtime."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 
 import burnish
 from bench.models import load_case, standard_model
+from bench.rounding import ENCODED, LENGTHS, SLOWNESSES, utterance
 from conftest import Case
 
 pytestmark = pytest.mark.hub
@@ -113,14 +116,48 @@ def test_detr_at_several_sizes(tmp_path):
         case.check(model.run(inputs), inputs)
 
 
+def piper_halves(path, folder):
+    """The voice with its encoder's result as a second output, and with that as an input."""
+    tapped, rest = onnx.load(path), onnx.load(path)
+    encoded = onnx.helper.make_tensor_value_info(ENCODED, onnx.TensorProto.FLOAT, [None] * 3)
+    tapped.graph.output.append(encoded)
+    rest.graph.input.append(encoded)
+    rest.graph.node.remove(next(node for node in rest.graph.node if ENCODED in node.output))
+    onnx.save(tapped, folder / "tapped.onnx")
+    onnx.save(rest, folder / "rest.onnx")
+    return Case(folder / "tapped.onnx"), Case(folder / "rest.onnx")
+
+
+# On this input the oracle is itself 1.1e-4 from float64, so the exact answer would fail too.
+ORACLE_IS_OFF = pytest.mark.xfail(reason="ONNX Runtime's own rounding exceeds the tolerance")
+
+
+@pytest.fixture(scope="module")
+def piper(tmp_path_factory):
+    return exported("piper", tmp_path_factory.mktemp("piper"))
+
+
 @pytest.mark.slow
-def test_piper_speaks_at_several_lengths_and_speeds(tmp_path):
-    case, model, sample = exported("piper", tmp_path)
-    # The vocoder magnifies rounding. At a length of 5, the oracle itself is 1.5e-4 from float64.
-    for length, slowness in [(63, 1.0), (15, 1.0), (28, 1.4)]:
-        inputs = {
-            "input": sample["input"][:, :length],
-            "input_lengths": np.array([length]),
-            "scales": np.array([0, slowness, 0], np.float32),  # Without noise.
-        }
-        case.check(model.run(inputs), inputs)
+@pytest.mark.parametrize(
+    ("length", "slowness"), [(63, 1.0), (15, 1.0), pytest.param(28, 1.4, marks=ORACLE_IS_OFF)]
+)
+def test_piper_speaks_at_several_lengths_and_speeds(piper, length, slowness):
+    case, model, sample = piper
+    inputs = utterance(sample, length, slowness)
+    case.check(model.run(inputs), inputs)
+
+
+@pytest.mark.slow
+def test_piper_agrees_on_both_sides_of_its_encoder(tmp_path):
+    # What follows the encoder magnifies the last bits of its result up to 400 times. Given the same
+    # bits, the engines agree on every input.
+    voice = load_case("piper")
+    tapped, rest = piper_halves(voice.path, tmp_path)
+    tapped.oracle, rest.oracle = cache(tapped.oracle), cache(rest.oracle)
+    model = offline_model(tapped, voice.inputs, tmp_path, budget=0)
+    for length, slowness in product(LENGTHS, SLOWNESSES):
+        inputs = utterance(voice.inputs, length, slowness)
+        outputs = model.run(inputs)
+        encoded, wanted = outputs.pop(ENCODED), tapped.expected(inputs)[ENCODED]
+        assert np.linalg.norm(encoded - wanted) <= 2e-6 * np.linalg.norm(wanted)
+        rest.check(outputs, inputs | {ENCODED: encoded})
