@@ -70,6 +70,9 @@ struct StepReport {
   // These two are for tuning.
   std::optional<BankUse> bank;
   std::vector<OperatorReport> operators;
+  // Only for a model that is too slow to race: the kernels that the step replaced and those that it
+  // brought, in one run of each side. `timing` then differs by these alone.
+  std::optional<Timing> changed_kernels;
 };
 
 // The whole model, at one set of input shapes.
@@ -196,6 +199,9 @@ struct Hardware {
   std::string machine;  // Timings carry over between machines that agree on this.
   int cores = 0;
   int threads = 0;  // That the times were measured with.
+  // Where a GPU runs the model: its name, and the software that drives it. `machine` is its type.
+  std::string gpu;
+  std::string gpu_runtime;
 };
 
 // The job's options, with the defaults filled in.
@@ -209,6 +215,14 @@ struct UserConfig {
   double max_error = 0;
   double budget = 0;
   int threads = 0;
+};
+
+// The memory that a result holds while one caller runs it, at the largest shapes of the job.
+struct PeakMemory {
+  int64_t weight_bytes = 0;   // As the kernels keep them. All callers share these.
+  int64_t working_bytes = 0;  // For each caller.
+
+  int64_t peak_bytes() const { return weight_bytes + working_bytes; }
 };
 
 struct Report {
@@ -228,6 +242,9 @@ struct Report {
   double seconds = 0;  // That the job took.
   PrecisionReport precision;
   FrameworkReport framework;
+  PeakMemory memory;
+  // Set if the result is for another machine than `hardware`. Nothing was timed then.
+  std::optional<Hardware> planned_for;
 
   BURNISH_API std::string to_json() const;
   // A summary for a terminal, with ANSI colours if asked.

@@ -9,7 +9,10 @@
 #include "optimize/confirm.h"
 #include "optimize/context.h"
 #include "optimize/core_lock.h"
+#include "optimize/edge.h"
 #include "optimize/exported/export.h"
+#include "optimize/footprint.h"
+#include "optimize/gpu/job.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
 #include "optimize/precision_step.h"
@@ -49,6 +52,7 @@ OpenedSource import_source(const Source& source, const Options& options, Progres
 void take_in(OpenedSource& source, bool runs, const Options& options, Progress& progress) {
   Graph& graph = source.recipe.graph;
   progress.begin("import", kImported);
+  gpu::leave_gpu(source, options, progress);
   std::vector<TuningPoint> points = tuning_points(graph, options.shapes);
   if (points.empty()) points.emplace_back();
   const int builds = weight_bytes(graph) < kHeavyBytes ? 2 : 1;
@@ -84,6 +88,9 @@ std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads) {
   return Rewrite{"keep_tuning", "starts from the choices that the offline source records", apply};
 }
 
+// Laps also stand in for the races that the budget runs out for.
+enum class StepTiming : uint8_t { kNone, kLaps, kRaces };
+
 // The steps that come before tuning.
 class Rewriting {
  public:
@@ -103,12 +110,20 @@ class Rewriting {
     return recipe;
   }
 
+  std::vector<StepReport> run(Guard& guard, StepTiming timing, const Budget& budget,
+                              Progress& progress) const {
+    if (timing == StepTiming::kRaces) return one_by_one(guard, budget, /*laps=*/true, progress);
+    return together(guard, timing == StepTiming::kLaps, progress);
+  }
+
+ private:
   // Races each step while the budget allows.
-  std::vector<StepReport> timed(Guard& guard, const Budget& budget, Progress& progress) const {
+  std::vector<StepReport> one_by_one(Guard& guard, const Budget& budget, bool laps,
+                                     Progress& progress) const {
     std::vector<StepReport> steps;
     for (size_t i = 0; i < enabled_.size(); ++i) {
       progress.begin_share(enabled_[i].name, kRewritten, enabled_.size() - i);
-      Trial trial = {.later = std::span(enabled_).subspan(i + 1)};
+      Trial trial = {.later = std::span(enabled_).subspan(i + 1), .laps = laps};
       const double left = budget.left(i < passes_ ? kPassShare : kLoweringShare);
       if (guard.seconds_to_race(kShortRace) < left) trial.rules = kShortRace;
       steps.push_back(guard.attempt(enabled_[i], trial));
@@ -117,13 +132,14 @@ class Rewriting {
   }
 
   // Checks the steps together, and one by one only to find out which is at fault.
-  std::vector<StepReport> untimed(Guard& guard, Progress& progress) const {
-    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_);
-    return steps ? with_disabled(std::move(*steps)) : timed(guard, Budget(0, nullptr), progress);
+  std::vector<StepReport> together(Guard& guard, bool laps, Progress& progress) const {
+    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_, laps);
+    return steps ? with_disabled(std::move(*steps))
+                 : one_by_one(guard, Budget(0, nullptr), laps, progress);
   }
 
- private:
   std::string why_off(const Rewrite& step) const {
+    if (spares_memory(options_, step.name)) return "takes memory that a small device may lack";
     if (is_disabled(options_, step.name)) return "disabled by the user";
     return source_.disabled.contains(step.name) ? "disabled in the offline source" : "";
   }
@@ -145,13 +161,15 @@ class Rewriting {
   const Options& options_;
 };
 
-// Whether each step is worth a race. A single stage keeps its budget for the search, and a model
-// that the bank knows has had its steps raced before.
-bool should_time_steps(const Guard& guard, const Budget& budget, Stages stages,
-                       const std::function<bool()>& is_known) {
+// A single stage keeps its time for the search, and a model that the bank knows has had its steps
+// timed before.
+StepTiming choose_step_timing(const Guard& guard, const Budget& budget, Stages stages,
+                              const std::function<bool()>& is_known) {
   const double race = guard.seconds_to_race(kShortRace);
-  if (stages != Stages::kBoth || race >= budget.left(kLoweringShare)) return false;
-  return race < kCheapRace || !is_known();
+  const bool can_race = race < budget.left(kLoweringShare);
+  if (stages != Stages::kBoth || !(can_race || guard.suits_laps())) return StepTiming::kNone;
+  if (race >= kCheapRace && is_known()) return StepTiming::kNone;
+  return can_race ? StepTiming::kRaces : StepTiming::kLaps;
 }
 
 // Subgraph tuning records its decisions, but a graph may have none. Then only the want of tuned
@@ -190,6 +208,13 @@ std::span<const Pass> passes_for(const OpenedSource& source, std::span<const Pas
   return source.is_offline() ? std::span<const Pass>() : passes;
 }
 
+// It refers to its arguments.
+Rewrite read_bank(const Options& options, int threads, Bank& bank, Progress& progress) {
+  if (plans_for_device(options)) return read_device_bank(options, progress);
+  return {"read_bank", "",
+          [&, threads](Recipe& recipe) { return recall(recipe, threads, bank, progress); }};
+}
+
 // Given test data, an error budget or a lower level, convert() checks its steps as optimize() does,
 // but has no time to race them. An offline source is its own baseline, and gets no passes.
 std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Options& options,
@@ -211,13 +236,14 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
 
   std::vector<StepReport> steps;
   if (!opened.is_offline()) {
-    steps = Rewriting(all_passes(), {}, source.schedule, options).untimed(guard, progress);
+    steps = Rewriting(all_passes(), {}, source.schedule, options)
+                .run(guard, StepTiming::kNone, none, progress);
   }
-  const auto lowering = precision.run(guard, none, NumberFormats::of(active_isa()));
+  const auto lowering =
+      precision.run(guard, none, formats_for(options, NumberFormats::of(active_isa())));
   if (lowering && lowering->status == StepStatus::kEffective) progress.tell(precision.summary());
   progress.begin("read_bank", kTuned);
-  const auto from_bank = [&](Recipe& recipe) { return recall(recipe, threads, bank, progress); };
-  steps.push_back(guard.attempt({"read_bank", "", from_bank}, {}));
+  steps.push_back(guard.attempt(read_bank(options, threads, bank, progress), {}));
   for (const StepReport& step : steps) {
     if (step.status == StepStatus::kReverted)
       progress.tell(cat("undid {}: {}", step.name, step.why));
@@ -239,7 +265,7 @@ std::shared_ptr<const Program> convert_unchecked(OpenedSource& source, const Opt
   });
   progress.begin("read_bank", kSubgraphsTuned);
   disable_lowering_steps(recipe.schedule, options);
-  recall(recipe, threads, bank, progress);
+  read_bank(options, threads, bank, progress).apply(recipe);
   if (options.threads > 0) recipe.schedule.threads = options.threads;
   progress.begin("pack_weights", kTuned);
   return Build(recipe, threads, progress).program();
@@ -250,9 +276,14 @@ std::shared_ptr<const Program> convert_unchecked(OpenedSource& source, const Opt
 Optimized run_pipeline(OpenedSource source, const Options& given, const Route& route,
                        Progress& progress) {
   const Timer timer;
-  const Options options = options_for(source, given, progress);
+  Options options = options_for(source, given, progress);
+  const bool is_away = plans_for_device(options);
+  if (is_away) options.budget = 0;
   const int threads = choose_threads(options.threads, source.recipe.schedule.threads);
   take_in(source, /*runs=*/true, options, progress);
+  if (options.device == Device::kGpu) {
+    return gpu::optimize_for_gpu(std::move(source), options, route, progress);
+  }
   PrecisionStep precision(source, options, progress);
   std::optional<CoreLock> lock;
   if (options.budget > 0) lock.emplace(title_of(source.info), progress);
@@ -261,7 +292,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   const Schedule& inherited = source.recipe.schedule;
   const std::span<const Pass> passes = passes_for(source, route.passes);
   Recipe baseline = make_baseline(std::move(source.recipe.graph), inherited, options);
-  baseline.schedule.threads = threads;
+  baseline.schedule.threads = is_away ? options.threads : threads;
   Budget budget(options.budget, route.workspace);
   Guard guard(baseline, precision.options(), threads, budget, progress);
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
@@ -269,25 +300,30 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   Bank bank(Bank::locate(options.bank));
   const Rewriting steps(passes, inherited_tuning(inherited, threads), inherited, options);
   const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
-  report.optimizations = should_time_steps(guard, budget, route.stages, is_known)
-                             ? steps.timed(guard, budget, progress)
-                             : steps.untimed(guard, progress);
-  if (auto step = precision.run(guard, budget, route.formats))
+  const StepTiming timing = choose_step_timing(guard, budget, route.stages, is_known);
+  report.optimizations = steps.run(guard, timing, budget, progress);
+  if (auto step = precision.run(guard, budget, formats_for(options, route.formats)))
     report.optimizations.push_back(*step);
-  Tuning tuning(guard, bank, route.workspace, budget, progress);
-  tune(tuning, guard, route.stages, progress, report);
 
-  progress.begin("measure", kMeasured);
-  const std::unique_ptr<Build> result =
-      confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
+  std::unique_ptr<Build> result;
   std::vector<std::string>& warnings = report.diagnosis.warnings;
-  std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
-                    std::back_inserter(warnings));
+  if (is_away) {
+    progress.begin("read_bank", kMeasured);
+    result = finish_for_device(guard, baseline, options, progress, report);
+  } else {
+    Tuning tuning(guard, bank, route.workspace, budget, progress);
+    tune(tuning, guard, route.stages, progress, report);
+    progress.begin("measure", kMeasured);
+    result = confirm(guard, baseline, tuning.searched() ? kLongRace : kShortRace, progress, report);
+    std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
+                      std::back_inserter(warnings));
+  }
+  report.memory = measure_footprint(result->program(), guard.test_set().timed.back());
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
   precision.describe(*result->program(), guard.test_set().timed.back(), report);
   describe_job(report, options, *result->program());
-  if (source.exported) source.exported->compare(source.part, *result, progress, report);
+  if (source.exported && !is_away) source.exported->compare(source.part, *result, progress, report);
   report.seconds = timer.seconds();
   Model model = ModelAccess::make(result->program(), report.source.files, source.metadata);
   progress.finish();
@@ -296,6 +332,10 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
 
 Model run_conversion(OpenedSource source, const Options& given, Progress& progress) {
   const Options options = options_for(source, given, progress);
+  if (options.device == Device::kGpu) {
+    take_in(source, /*runs=*/true, options, progress);
+    return gpu::convert_for_gpu(std::move(source), options, progress);
+  }
   Bank bank(Bank::locate(options.bank));
   std::shared_ptr<const Program> program;
   if (options.test_data.empty() && !options.max_error && options.level == Level::kLossless &&

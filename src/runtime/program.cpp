@@ -29,8 +29,10 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
       threads_(std::clamp(threads, 1, kMaxThreads)),
       isa_(isa),
       signature_(graph_),
+      backend_(open_backend(graph_, schedule_, threads_)),
       decider_(schedule_),
-      lowered_(lower(graph_, decider_)) {
+      lowered_(backend_ ? Graph() : lower(graph_, decider_)) {
+  if (backend_) return;
   add_routines();
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;
@@ -62,9 +64,9 @@ std::shared_ptr<const Plan> Program::plan(const Routine& routine, size_t region,
   PlanCache& cache = routine.caches[region];
   if (auto cached = cache.find(key)) return cached;
   // Outside the lock: two callers may plan the same shapes, but neither stalls the others.
-  const Blueprint blueprint = {routine.graph, routine.partition,
-                               std::span(bindings_).subspan(routine.first_node), routine.first_node,
-                               threads_};
+  const Blueprint blueprint = {
+      routine.graph,      routine.partition, std::span(bindings_).subspan(routine.first_node),
+      routine.first_node, threads_,          !schedule_.allows(kSpendMemory)};
   auto plan =
       std::make_shared<const Plan>(make_plan(blueprint, routine.partition.regions[region], slots));
   cache.insert(key, plan);

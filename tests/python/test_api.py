@@ -179,11 +179,6 @@ def test_assumed_sizes_are_a_warning_at_the_callers_line(encoder):
     assert caught[0].filename == __file__
 
 
-def test_what_is_not_built_says_so(convnet):
-    with pytest.raises(burnish.UnsupportedError):
-        optimize(convnet, device_type="GPU")
-
-
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
