@@ -20,7 +20,7 @@ import onnxruntime
 
 import burnish
 from bench.cli import describe_cpu
-from bench.engines import Array
+from bench.models import Array
 
 TOKEN = "for-the-benchmark"
 TASKS = 10_000
