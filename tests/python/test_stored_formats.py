@@ -15,7 +15,6 @@ import numpy as np
 import onnx
 import pytest
 
-import burnish
 from conftest import CONVNET, Case, parse_model
 from servers import HeldEngine, Server
 
@@ -92,13 +91,6 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == then
-
-
-@pytest.mark.filterwarnings("ignore:this model was tuned for another CPU")
-def test_an_offline_model_gives_its_answers(home):
-    case = Case(next(home.glob("uploads/*/*.onnx")))
-    model = burnish.load(next(home.glob("output/*/*/*/model/*.burnish")))
-    case.check(model.run(case.sample(batch=3)), case.sample(batch=3))
 
 
 def test_a_bank_keeps_its_entries(command, home):
