@@ -43,7 +43,7 @@ burnish_test(kernels burnish_kernel_cases)
 burnish_test(runtime burnish_layer_runtime)
 burnish_test(tune burnish_layer_tune SQLite::SQLite3)
 burnish_test(precision burnish_layer_precision)
-burnish_test(gpu burnish_layer_gpu)
+burnish_test(gpu burnish_layer_optimize)
 # Where ./dev has put ONNX Runtime.
 set_tests_properties(gpu PROPERTIES ENVIRONMENT VIRTUAL_ENV=${PROJECT_SOURCE_DIR}/.venv)
 burnish_test(optimize burnish_layer_optimize)

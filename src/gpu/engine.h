@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gpu/device.h"
@@ -24,8 +25,10 @@ struct EngineSpec {
   Card card;
   Settings settings;
   int threads = 1;
-  // An ONNX file of a provider_form(), which may go once the engine is open.
-  std::string model;
+  // A provider_form() as ONNX, and its path if the weights are too large to be inside.
+  // Both may go once the engine is open.
+  std::string_view bytes;
+  std::string path;
   size_t inputs = 0;
   size_t outputs = 0;
   // For a CUDA graph, whose outputs need their memory before the run.

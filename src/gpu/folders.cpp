@@ -10,8 +10,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "formats/onnx_writer.h"
 #include "runtime/offline_layout.h"
 
 namespace burnish::gpu {
@@ -23,14 +21,6 @@ namespace fs = std::filesystem;
 std::string folder_in(const char* variable, std::string_view rest = "") {
   const char* value = std::getenv(variable);
   return value && *value == '/' ? cat("{}{}", value, rest) : "";
-}
-
-uint64_t digest_of(const std::string& model, std::string_view variant) {
-  std::string parts(variant);
-  for (const std::string& path : {model, external_data_path(model)}) {
-    if (fs::exists(path)) parts += cat(" {}", checksum(MappedFile::open(path)->bytes()));
-  }
-  return checksum(parts);
 }
 
 }  // namespace
@@ -49,13 +39,12 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(root_, ignored);
 }
 
-EngineCache::EngineCache(const std::string& card_type, const std::string& model,
-                         std::string_view variant) {
+EngineCache::EngineCache(const std::string& card_type, std::string_view identity) {
   std::string cache = folder_in("XDG_CACHE_HOME");
   if (cache.empty()) cache = folder_in("HOME", "/.cache");
   if (cache.empty()) return;
   const std::string folder =
-      cat("{}/burnish/engines/{}/{:016x}", cache, card_type, digest_of(model, variant));
+      cat("{}/burnish/engines/{}/{:016x}", cache, card_type, checksum(identity));
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   lock_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -25,8 +25,8 @@ class ScratchFolder {
 // two models must never share one.
 class EngineCache {
  public:
-  // `model` is an ONNX file, and `variant` all else that an engine depends on.
-  EngineCache(const std::string& card_type, const std::string& model, std::string_view variant);
+  // `identity` stands for the model, and all else that an engine depends on.
+  EngineCache(const std::string& card_type, std::string_view identity);
   EngineCache(const EngineCache&) = delete;
   EngineCache& operator=(const EngineCache&) = delete;
   ~EngineCache();

@@ -16,6 +16,7 @@
 #include "gpu/folders.h"
 #include "gpu/provider_form.h"
 #include "runtime/backend.h"
+#include "runtime/offline_layout.h"
 
 namespace burnish::gpu {
 namespace {
@@ -28,9 +29,12 @@ std::unique_ptr<Engine> open_with_cache(EngineSpec spec, const std::string& runt
   const ShapeRange& range = spec.settings.range;
   Settings built = spec.settings;
   built.cuda_graph = false;
-  EngineCache cache(
-      spec.card.type, spec.model,
-      cat("{} {} {} {} {}", runtime, built, range.smallest, range.usual, range.largest));
+  std::string identity = cat("{} {} {} {} {} {}", runtime, built, range.smallest, range.usual,
+                             range.largest, checksum(spec.bytes));
+  if (!spec.path.empty()) {
+    identity += cat(" {}", checksum(MappedFile::open(external_data_path(spec.path))->bytes()));
+  }
+  EngineCache cache(spec.card.type, identity);
   spec.cache = cache.folder();
   try {
     return open_engine(spec);
@@ -41,15 +45,22 @@ std::unique_ptr<Engine> open_with_cache(EngineSpec spec, const std::string& runt
 }
 
 std::unique_ptr<Engine> start_engine(const Target& target, const Graph& form, EngineSpec spec) {
-  const ScratchFolder folder;
   spec.card = target.card;
-  spec.model = folder.path("model.onnx");
   spec.inputs = form.inputs.size();
   spec.outputs = form.outputs.size();
   if (spec.settings.cuda_graph) {
     spec.output_types = replayable_outputs(form, spec.settings.range).value();
   }
-  write_onnx(form, spec.model);
+  auto folder = std::make_unique<ScratchFolder>();
+  spec.path = folder->path("model.onnx");
+  write_onnx(form, spec.path);
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(spec.path);
+  spec.bytes = file->bytes();
+  // A job that is killed during a long build should leave nothing behind.
+  if (access(external_data_path(spec.path).c_str(), F_OK) != 0) {
+    spec.path.clear();
+    folder.reset();
+  }
   const std::shared_lock lock(capture_mutex);
   return spec.settings.tensorrt ? open_with_cache(spec, target.runtime) : open_engine(spec);
 }

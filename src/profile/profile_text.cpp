@@ -55,6 +55,7 @@ std::string Profile::to_text(bool color) const {
         module_table(*this, kMostTotals), line_table(*this, kMostTotals), fact_table(*this)}) {
     text += lay_out(table, color);
   }
+  if (!hardware.gpu.empty()) return text;  // No rule was asked.
   text += advice.empty() ? "\nNo advice: no rule found anything to change.\n" : "\nAdvice\n";
   for (size_t i = 0; i < std::min(advice.size(), kMostAdvice); ++i) {
     text += describe(advice[i], i + 1, color);

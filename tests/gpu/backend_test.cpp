@@ -7,16 +7,18 @@
 #include <filesystem>
 #include <thread>
 
-#include "gpu/folders.h"
 #include "gpu/gpu.h"
 #include "gpu/provider_form.h"
 #include "gpu/provider_options.h"
 #include "ops/evaluate.h"
+#include "optimize/pipeline.h"
+#include "runtime/model_access.h"
 #include "runtime/offline_model.h"
 #include "support/errors.h"
 #include "support/folder.h"
 #include "support/graphs.h"
 #include "support/tensors.h"
+#include "tune/bank.h"
 
 namespace burnish::gpu {
 namespace {
@@ -207,11 +209,60 @@ TEST_F(StandIn, AnotherCardGetsAWarningAndACacheOfItsOwn) {
 }
 
 TEST_F(StandIn, ModelsThatDifferOnlyInTheirWeightsShareNoEngines) {
-  const auto folder_for = [&](std::string_view bytes) {
-    return EngineCache("gpu-a", folder.write("model.onnx", bytes), "").folder();
+  const auto caches_after_loading = [&] {
+    load(ranged);
+    const std::string engines = folder.path("cache/burnish/engines/gpu-stand-in-a-sm80");
+    return std::distance(std::filesystem::directory_iterator(engines), {});
   };
-  EXPECT_EQ(folder_for("one"), folder_for("one"));
-  EXPECT_NE(folder_for("one"), folder_for("two"));
+  EXPECT_EQ(caches_after_loading(), 1);
+  EXPECT_EQ(caches_after_loading(), 1);
+  graph[graph.nodes[0].inputs[1]].constant->values<float>()[0] += 1;
+  EXPECT_EQ(caches_after_loading(), 2);
+}
+
+// No candidate wins on the stand-in, so winners are written into the bank.
+TEST_F(StandIn, ConvertTakesTheWinnersOfItsOwnLevelFromTheBank) {
+  Options options = {.device = Device::kGpu, .threads = 1, .bank = folder.path("bank")};
+  Progress progress(options);
+  const auto converted = [&] {
+    const Model model = run_conversion({.recipe = {graph}}, options, progress);
+    return read_settings(ModelAccess::program(model)->schedule(), graph);
+  };
+  const auto declare = [&](const std::string& winner) {
+    Bank bank(options.bank, find_target().card.type);
+    std::vector<BankEntry> entries = bank.entries(Stage::kSubgraphs);
+    ASSERT_EQ(entries.size(), 1);
+    entries[0].choice = winner;
+    bank.overwrite(entries);
+  };
+  run_pipeline({.recipe = {graph}}, options, {}, progress);
+
+  declare("tensorrt channels_last");
+  EXPECT_EQ(converted(),
+            (Settings{.tensorrt = true, .channels_last = true, .range = batches(1, 1, 1)}));
+  options.test_data = {{testing::Random(1).inputs(graph, {{"batch", 3}})}};
+  EXPECT_EQ(converted().range, batches(3, 3, 3));
+  unsetenv("NVIDIA_TF32_OVERRIDE");
+  EXPECT_EQ(converted(), Settings());
+  EXPECT_THAT(progress.warnings(), Contains(HasSubstr("TensorRT would use TF32")));
+  declare("cuda from_the_future");
+  EXPECT_EQ(converted(), Settings());
+  declare("cuda channels_last");
+  options.level = Level::kFp16;
+  EXPECT_EQ(converted(), Settings());
+}
+
+TEST_F(StandIn, AnOfflineSourceKeepsItsSettingsButNoTf32AtLossless) {
+  Options options = {.device = Device::kGpu, .bank = folder.path("bank")};
+  const auto converted = [&](const Settings& source) {
+    load(source);
+    return read_settings(ModelAccess::program(convert(folder.path("m"), options))->schedule(),
+                         graph);
+  };
+  EXPECT_EQ(converted(ranged), ranged);
+  options.test_data = {{testing::Random(1).inputs(graph, {{"batch", 3}})}};
+  EXPECT_EQ(converted(ranged), (Settings{.tensorrt = true, .range = batches(3, 3, 3)}));
+  EXPECT_EQ(converted({.tf32 = true}), Settings());
 }
 
 TEST_F(StandIn, AForkedChildIsRefusedRatherThanLeftWaiting) {

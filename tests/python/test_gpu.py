@@ -155,7 +155,7 @@ def test_fp16_computes_from_layer_to_layer_in_float16(convnet, encoder, cli):
     half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
     for case, operators in (
         (convnet, {"Conv": half, "Relu": half, "Gemm": half}),
-        (encoder, {"Gather": half, "Softmax": single, "LayerNormalization": single}),
+        (encoder, {"Softmax": single, "LayerNormalization": single}),
     ):
         model = convert(case, "fp16", test_data=[case.sample(seed) for seed in range(3)])
         sample = case.sample(9)
@@ -167,25 +167,33 @@ def test_fp16_computes_from_layer_to_layer_in_float16(convnet, encoder, cli):
             assert Counter(node.op_type for node in graph.node)["Cast"] == 2
 
 
-def test_a_layer_that_overflows_float16_stays_float32(make_case):
+def test_a_layer_that_float16_spoils_stays_float32(make_case, cli):
     case = make_case(
-        """net (float[4,16] x) => (float[4,16] y) <float up = {1e6}, float down = {1e-6}> {
-            a = MatMul (x, first)
-            b = Abs (a)
-            large = Mul (b, up)
-            c = MatMul (large, second)
-            d = Abs (c)
-            y = Mul (d, down)
+        """net (int64[4] ids) => (float[4,16] y) {
+            embedded = Gather (table, ids)
+            sound = MatMul (embedded, first)
+            fragile = MatMul (sound, second)
+            mean = ReduceMean <axes=[1]> (fragile)
+            y = Sub (fragile, mean)
         }""",
+        table=(64, 16),
         first=(16, 16),
         second=(16, 16),
     )
-    model, report, _ = optimize(case, "fp16", test_data=[case.sample()], budget=0)
+    # Only the differences between these weights reach the output, and float16 loses them.
+    proto = onnx.load(case.path)
+    second = proto.graph.initializer[2]
+    second.CopyFrom(
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(second) + 300, "second")
+    )
+    onnx.save(proto, case.path)
+
+    model = convert(case, "fp16", test_data=[case.sample()])
     sample = case.sample(1)
     assert error_of(case, model.run(sample), sample) < 2e-2
-    layers = report["accuracy"]["precision"]["layers"]
-    # The last race may find that one small layer does not pay for its casts.
-    assert [layer["precision"] for layer in layers] in (["float16", "float32"], [])
+    _, types = exported(model, cli)
+    half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    assert [types[name] for name in ("table", "first", "second")] == [half, half, single]
 
 
 def test_int8_has_the_symmetric_fixed_ranges_that_tensorrt_needs(convnet, cli):
@@ -267,17 +275,24 @@ def test_the_service_offers_the_card_as_an_instance_type(command, convnet, cli, 
         service.add_model(convnet.path)
         service.create(device_type="gpu", instance_type=types["cpu"]).expect(400, "does not suit")
 
-        task = service.complete()
-        assert task["instance_type"] == types["cpu"]
-        for edit, device in (
+        for settings, device in (
+            ({}, "cpu"),
             ({"device_type": "GPU"}, "gpu"),
-            ({"instance_type": types["cpu"]}, "cpu"),
             ({"instance_type": types["gpu"]}, "gpu"),
         ):
-            service.post(f"tasks/{task['id']}/restart", edit).expect(200)
-            task = service.wait(task["id"], ["completed"])
+            task = service.complete(**settings)
             hardware = task["report"]["hardware_context"]
             assert task["instance_type"] == hardware["microarchitecture"] == types[device]
+
+        # Of the two settings, the one that is edited decides.
+        failing = service.start_task(outputs=["absent"])
+        for edit, device in (
+            ({"device_type": "gpu"}, "gpu"),
+            ({"instance_type": types["cpu"]}, "cpu"),
+        ):
+            service.wait(failing, ["failed"])
+            again = service.post(f"tasks/{failing}/restart", edit).expect(200)
+            assert again["instance_type"] == types[device]
 
         service.deploy(task)
         sample = convnet.sample()

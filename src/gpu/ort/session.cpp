@@ -59,7 +59,11 @@ Owned<OrtSession> open_session(const Api& api, const EngineSpec& spec) {
     api.check(api->EnableProfiling(options, spec.trace_prefix.c_str()));
   }
   if (!spec.card.is_stand_in) add_providers(api, spec, options);
-  return api.make(api->ReleaseSession, api->CreateSession, api.environment(), spec.model.c_str(),
+  if (spec.path.empty()) {
+    return api.make(api->ReleaseSession, api->CreateSessionFromArray, api.environment(),
+                    spec.bytes.data(), spec.bytes.size(), options);
+  }
+  return api.make(api->ReleaseSession, api->CreateSession, api.environment(), spec.path.c_str(),
                   options);
 }
 

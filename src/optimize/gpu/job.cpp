@@ -51,7 +51,7 @@ class Steps {
     const Options& options = precision_.options();
     // An offline source has had its passes, and any that was undone must stay so.
     if (!source_.is_offline()) run_passes(passes);
-    Bank bank(Bank::locate(options.bank));
+    Bank bank(Bank::locate(options.bank), target_.card.type);
     Tuner tuner(target_, guard_, options, bank, budget_, progress_);
     progress_.begin("lower_precision", kFloat16End);
     add(precision_.try_float16(guard_, tuner));
