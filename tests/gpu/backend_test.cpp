@@ -220,7 +220,7 @@ TEST_F(StandIn, ModelsThatDifferOnlyInTheirWeightsShareNoEngines) {
   EXPECT_EQ(caches_after_loading(), 2);
 }
 
-// No candidate wins on the stand-in, so winners are written into the bank.
+// On the stand-in only noise can win a race, so winners are written into the bank.
 TEST_F(StandIn, ConvertTakesTheWinnersOfItsOwnLevelFromTheBank) {
   Options options = {.device = Device::kGpu, .threads = 1, .bank = folder.path("bank")};
   Progress progress(options);
@@ -234,6 +234,7 @@ TEST_F(StandIn, ConvertTakesTheWinnersOfItsOwnLevelFromTheBank) {
     ASSERT_EQ(entries.size(), 1);
     entries[0].choice = winner;
     bank.overwrite(entries);
+    bank.erase_if(Stage::kOperators, [](const BankEntry&) { return true; });
   };
   run_pipeline({.recipe = {graph}}, options, {}, progress);
 

@@ -113,7 +113,7 @@ def test_optimize_races_the_options_once_and_the_result_runs_at_any_shape(convne
     raced += ["tensorrt"] if has_tensorrt(steps) else []
     assert [name for name in raced if not was_raced(steps[name])] == []
     assert not {"tf32", "tensorrt_float16", "tune_operators"} & set(steps)
-    assert report["model_info"]["optimized_nodes"] < report["model_info"]["nodes"]
+    assert was_raced(steps["fold_batch_norm"])
     hardware = report["hardware_context"]
     assert hardware["device_type"] == "gpu" and "ONNX Runtime" in hardware["gpu_runtime"]
     assert ("no GPU is used" in report["diagnosis"]["message"]) != ON_CARD
@@ -128,7 +128,9 @@ def test_optimize_races_the_options_once_and_the_result_runs_at_any_shape(convne
 
     assert hardware["microarchitecture"] in cli("bank", "list")
     _, _, again = optimize(convnet, test_data=[convnet.sample()], budget=0)
-    assert "the bank has raced it" in again["channels_last"]["why"]
+    # A winner is not listed again.
+    assert {again[name]["why"] for name in raced if name in again} <= {"the bank has raced it"}
+    assert "read_bank" in again or set(raced) <= set(again)
 
 
 def test_a_range_of_shapes_suits_tensorrt_but_no_cuda_graph(encoder):

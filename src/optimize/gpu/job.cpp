@@ -49,10 +49,10 @@ class Steps {
 
   std::vector<StepReport> take(std::span<const Pass> passes) {
     const Options& options = precision_.options();
-    // An offline source has had its passes, and any that was undone must stay so.
-    if (!source_.is_offline()) run_passes(passes);
     Bank bank(Bank::locate(options.bank), target_.card.type);
     Tuner tuner(target_, guard_, options, bank, budget_, progress_);
+    // An offline source has had its passes, and any that was undone must stay so.
+    if (!source_.is_offline()) run_passes(passes);
     progress_.begin("lower_precision", kFloat16End);
     add(precision_.try_float16(guard_, tuner));
     if (is_gpu_machine(source_.recipe.schedule.machine)) {

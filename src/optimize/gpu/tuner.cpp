@@ -117,6 +117,7 @@ Tuner::Tuner(const Target& target, Guard& guard, const Options& options, Bank& b
       bank_(bank),
       budget_(budget),
       progress_(progress),
+      model_(fingerprint(guard.recipe().graph)),
       range_(range_of(guard.test_set().timed)) {}
 
 Settings Tuner::best() const {
@@ -190,9 +191,11 @@ void Tuner::run(Stage stage, double until_percent, std::vector<StepReport>& step
   const Traits traits = {count_nodes(graph, is_convolution) > 0, options_.level != Level::kLossless,
                          target_.card.has_tf32(), computes_in_16_bits(graph), is_quantized(graph)};
   std::vector<const Move*> moves;
-  Question question = {.stage = stage,
-                       .work = cat("gpu model {:016x} from {}", fingerprint(graph), best()),
-                       .field = target_.runtime};
+  Question question = {
+      .stage = stage,
+      .work = cat("gpu model {:016x}{}{} from {}", model_, traits.has_halves ? " in float16" : "",
+                  traits.has_bytes ? " in int8" : "", best()),
+      .field = target_.runtime};
   for (const Move& move : kMoves) {
     if (move.stage != stage || !move.applies(traits)) continue;
     moves.push_back(&move);

@@ -15,6 +15,7 @@ namespace burnish::gpu {
 
 class Tuner {
  public:
+  // Comes before the passes, so that the bank knows the model whichever of them are kept.
   Tuner(const Target& target, Guard& guard, const Options& options, Bank& bank, Budget& budget,
         Progress& progress);
 
@@ -41,6 +42,7 @@ class Tuner {
   Bank& bank_;
   Budget& budget_;
   Progress& progress_;
+  uint64_t model_;
   // Absent if the samples differ in rank.
   std::optional<ShapeRange> range_;
 };
