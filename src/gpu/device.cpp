@@ -55,10 +55,13 @@ class Driver {
 
  private:
   template <class... Args>
-  auto function(const char* name) const {
+  using Function = int (*)(Args...);
+
+  template <class... Args>
+  Function<Args...> function(const char* name) const {
     void* address = dlsym(library_, name);
     if (!address) fail("NVIDIA's driver lacks {}; install a newer one", name);
-    return reinterpret_cast<int (*)(Args...)>(address);
+    return reinterpret_cast<Function<Args...>>(address);
   }
 
   void* library_;
