@@ -28,7 +28,7 @@ template <class T>
 T element_of(const Json& value) {
   if constexpr (std::is_same_v<T, bool>) {
     if (value.is_boolean()) return value.get<bool>();
-    if (value == 0 || value == 1) return value == 1;
+    if (value.is_number_unsigned() && value.get<uint64_t>() <= 1) return value.get<int>() != 0;
   } else if constexpr (std::is_integral_v<T>) {
     if (value.is_number_unsigned()) {
       if (std::in_range<T>(value.get<uint64_t>())) return value.get<T>();
