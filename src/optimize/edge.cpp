@@ -44,12 +44,14 @@ int recall_for_device(Recipe& recipe, const Options& options, Progress& progress
     most = hits;
   }
   recipe.schedule = std::move(best);
-  if (most == 0) {
+  if (most == 0 && is_device(recipe.schedule.machine)) {
+    progress.tell("nothing was timed on the device; the model keeps the tuning that it had there");
+  } else if (most == 0) {
     progress.tell(
         "nothing was timed on the device, and the bank has nothing from one for this model, so it "
         "gets the defaults; run `burnish tune` on the result there");
   } else {
-    progress.tell(cat("nothing was timed on the device; {} come from the bank of {}, at {}",
+    progress.tell(cat("nothing was timed on the device; it takes {} from the bank of {}, at {}",
                       count_of(most, "choice"), recipe.schedule.machine,
                       count_of(recipe.schedule.threads, "thread")));
   }
@@ -60,6 +62,12 @@ int recall_for_device(Recipe& recipe, const Options& options, Progress& progress
 
 bool plans_for_device(const Options& options) {
   return options.device == Device::kEdge && supported_isas().back() != Isa::kNeon;
+}
+
+void forget_desktop(Schedule& schedule) {
+  const bool is_devices =
+      schedule.machine.empty() ? !schedule.allows(kSpendMemory) : is_device(schedule.machine);
+  if (!is_devices) schedule = {.disabled = std::move(schedule.disabled)};
 }
 
 NumberFormats formats_for(const Options& options, NumberFormats own) {
@@ -81,6 +89,10 @@ std::unique_ptr<Build> finish_for_device(Guard& guard, const Recipe& baseline,
     revert_all(fault, report);
     result = std::make_unique<Build>(baseline, result->threads(), progress);
   }
+  std::string& data = report.diagnosis.test_data_info;
+  constexpr std::string_view kTimed = "timed on";
+  if (const size_t at = data.find(kTimed); at != std::string::npos)
+    data.replace(at, kTimed.size(), "checked on");
   const Schedule& schedule = result->recipe().schedule;
   report.planned_for = {.cpu = "Arm64",
                         .isa = std::string(to_string(Isa::kNeon)),

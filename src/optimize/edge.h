@@ -12,6 +12,9 @@ namespace burnish {
 // False on the device itself, where a job for it is an ordinary one that spares memory.
 bool plans_for_device(const Options& options);
 
+// Drops the tuning and the thread count of an offline source, unless they are a device's.
+void forget_desktop(Schedule& schedule);
+
 // `own`, or for a device those that any Arm64 core has.
 NumberFormats formats_for(const Options& options, NumberFormats own);
 

@@ -58,7 +58,11 @@ void take_in(OpenedSource& source, bool runs, const Options& options, Progress& 
   const int builds = weight_bytes(graph) < kHeavyBytes ? 2 : 1;
   check_memory(runs ? memory_needed(graph, builds, points) : memory_needed(graph, 1, {}),
                memory_room(), progress);
-  check_cores(options.threads, progress);
+  if (plans_for_device(options)) {
+    forget_desktop(source.recipe.schedule);
+  } else {
+    check_cores(options.threads, progress);
+  }
   if (!source.exported) own_weights(graph);
 }
 
@@ -77,8 +81,10 @@ Recipe make_baseline(Graph graph, const Schedule& source, const Options& options
 }
 
 // The tuning that an offline source brings holds only where it was timed.
-std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads) {
-  if (source.machine != machine_key() || source.threads != threads) return std::nullopt;
+std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads, bool is_away) {
+  const bool holds = is_away ? !source.machine.empty()
+                             : source.machine == machine_key() && source.threads == threads;
+  if (!holds) return std::nullopt;
   const auto apply = [source](Recipe& recipe) {
     auto disabled = std::move(recipe.schedule.disabled);
     recipe.schedule = source;
@@ -298,7 +304,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
 
   Bank bank(Bank::locate(options.bank));
-  const Rewriting steps(passes, inherited_tuning(inherited, threads), inherited, options);
+  const Rewriting steps(passes, inherited_tuning(inherited, threads, is_away), inherited, options);
   const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
   const StepTiming timing = choose_step_timing(guard, budget, route.stages, is_known);
   report.optimizations = steps.run(guard, timing, budget, progress);

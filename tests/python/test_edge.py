@@ -55,6 +55,7 @@ def test_a_job_for_a_device_checks_its_answers_and_claims_no_times(command, conv
     )
     assert result.returncode == 0, result.stderr
     assert "was not timed there" in result.stdout and "nothing was timed" in result.stderr
+    assert "cores are short" not in result.stderr and "timed on image" not in result.stdout
     assert " ms" not in result.stdout + (tmp_path / "r.json").read_text()
 
     report = json.loads((tmp_path / "r.json").read_text())
@@ -66,6 +67,20 @@ def test_a_job_for_a_device_checks_its_answers_and_claims_no_times(command, conv
     ] == "skipped"
     model = burnish.load(tmp_path / "convnet.burnish")
     convnet.check(model.run(convnet.sample()), convnet.sample())
+
+
+@on_a_desktop
+@pytest.mark.parametrize("job", ["optimize", "convert"])
+def test_a_desktops_tuning_does_not_go_to_the_device(command, convnet, tmp_path, job):
+    def run(*line):
+        return subprocess.check_output([command, *line], cwd=tmp_path, text=True)
+
+    run("optimize", convnet.path, "--threads=1", "--budget=0.3", "-o", "tuned.burnish")
+    assert "Tuned for" in run("inspect", "tuned.burnish")
+    run(job, "tuned.burnish", "--device=edge", "-o", "sent.burnish")
+    assert "Tuned for" not in run("inspect", "sent.burnish")
+    sent, untuned = burnish.load(tmp_path / "sent.burnish"), burnish.convert(convnet.path)
+    assert sent.threads == untuned.threads
 
 
 @on_a_desktop

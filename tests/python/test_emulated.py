@@ -117,6 +117,9 @@ def test_a_bank_from_the_device_gives_the_desktop_the_devices_own_choices(comman
     device("convert", *flags, "-o", "there.burnish")
     assert "from the bank of arm-65-3339" in desktop("convert", *flags, "-o", "here.burnish")
     assert Path("here.burnish").read_bytes() == Path("there.burnish").read_bytes()
+    assert "keeps the tuning" in desktop(
+        "optimize", "there.burnish", "--device=edge", "-o", "again"
+    )
     assert "another CPU" not in device("run", "here.burnish")
     blocks.check(device.run("here.burnish", "x.npz"), blocks.sample())
 
