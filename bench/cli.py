@@ -28,7 +28,9 @@ from bench.levels import LevelBoard, measure_level, rivals_at
 from bench.models import (
     KERAS,
     KERAS_TITLES,
+    LENGTHS,
     STANDARD,
+    TABLES,
     TITLES,
     TORCH,
     TORCH_TITLES,
@@ -56,12 +58,13 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "models",
         nargs="*",
         metavar="MODEL",
-        help=f"a table ({STANDARD}, {VARIED}, {KERAS} or {TORCH}; default: the first three), "
-        f"one of {', '.join(TITLES)}, a model of the corpus, or an ONNX file with its inputs "
-        "beside it in an .npz of the same name or in inputs.npz",
+        help=f"a table ({', '.join(TABLES)}, {LENGTHS}), one of {', '.join(TITLES)}, a model of "
+        "the corpus, or an ONNX file with its inputs beside it in an .npz of the same name or in "
+        f"inputs.npz (default: {STANDARD} {VARIED} {KERAS})",
     )
     threads = min(2, len(os.sched_getaffinity(0)))
     add("--threads", type=positive, default=threads, help="for each engine (default: %(default)s)")
+    add("--callers", type=positive, default=1, help="threads that run each model at once")
     add("--rounds", type=positive, default=31, help="turns of each engine (default: %(default)s)")
     add("--budget", type=float, metavar="SECONDS", help="of tuning for each model")
     add("--level", choices=["fp16", "int8"], help="race at this precision (default: fp32)")
@@ -79,6 +82,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         model in (KERAS, TORCH, *KERAS_TITLES, *TORCH_TITLES) for model in options.models
     ):
         parser.error("the Keras and PyTorch models race only in fp32; leave out --level")
+    if options.level and (options.callers > 1 or LENGTHS in options.models):
+        parser.error(f"--callers and {LENGTHS} race only in fp32; leave out --level")
     options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED, KERAS])
     return options
 
@@ -101,7 +106,7 @@ def rivals_for(case: Case) -> dict[str, list[Engine]]:
     rivals = {ONNX_RUNTIME: onnxruntime_variants(case)}
     if case.table == TORCH:
         return {PYTORCH: pytorch_variants(), **rivals}
-    if case.table == STANDARD:
+    if case.table not in (VARIED, TORCH):
         rivals[OPENVINO] = openvino_variants()
     return rivals
 
@@ -119,7 +124,11 @@ def measure_model(case: Case, options: argparse.Namespace) -> Row:
     results = race(case, engines, next(iter(rivals)), options.threads, options.rounds)
     chosen = {name: variant.name for name, variant in qualified.items()}
     # Counting loads the model whole, which one of over 2 GB cannot be.
-    flops = 0 if case.table == TORCH else count_flops(case)
+    flops = (
+        0
+        if case.table == TORCH
+        else sum(count_flops(replace(case, inputs=x)) for x in case.samples)
+    )
     return Row(case.title, flops, results, chosen, case.table, case.max_error)
 
 
@@ -128,7 +137,7 @@ def version_in(environment: str, package: str) -> str:
 
 
 def measure(options: argparse.Namespace) -> Scoreboard:
-    cases = load_cases(options.models)
+    cases = [replace(case, callers=options.callers) for case in load_cases(options.models)]
     rows, peak = [], 0.0
     for number, case in enumerate(cases, start=1):
         print(f"[{number}/{len(cases)}] {case.title}", file=sys.stderr)

@@ -2,7 +2,9 @@
 
 This script runs in an environment of its own, the only one that needs PyTorch:
 
-    python bench/export.py FOLDER NAME...
+    python -m bench.export FOLDER NAME...
+
+A standard model's name may end in a batch size, as resnet18_batch8 does.
 """
 
 import shutil
@@ -22,23 +24,26 @@ import transformers
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
+from bench import networks
+
 OPSET = 17
 IMAGE_SIZE = 224
 TOKENS = 128
 VOCABULARY = 30522
 PHONEMES = 30
 TRANSCRIBED_TOKENS = 32
+SOUND_SAMPLES = 3 * 16000
 
 Inputs = dict[str, Tensor]
 Axes = dict[str, dict[int, str]]  # The names of each input's open sizes.
 
 
-def images(batch: int = 1) -> Inputs:
-    return {"image": torch.randn(batch, 3, IMAGE_SIZE, IMAGE_SIZE)}
+def images(batch: int = 1, size: int = IMAGE_SIZE) -> Inputs:
+    return {"image": torch.randn(batch, 3, size, size)}
 
 
-def tokens() -> Inputs:
-    ids = torch.randint(VOCABULARY, (1, TOKENS))
+def tokens(batch: int = 1) -> Inputs:
+    ids = torch.randint(VOCABULARY, (batch, TOKENS))
     return {
         "input_ids": ids,
         "attention_mask": torch.ones_like(ids),
@@ -82,23 +87,33 @@ def export(
     )
 
 
-def seeded_classifier(architecture: str, path: Path) -> Inputs:
+def seeded_classifier(architecture: str, path: Path, batch: int = 1) -> Inputs:
     model = torchvision.models.get_model(architecture)
     make_lifelike(model)
-    inputs = images()
+    inputs = images(batch)
     export(model, inputs, ["logits"], path)
     return inputs
 
 
-def trained_resnet50(path: Path) -> Inputs:
-    inputs = images()
+def seeded_network(
+    build: Callable[[], nn.Module], size: int, outputs: list[str], path: Path
+) -> Inputs:
+    model = build()
+    make_lifelike(model)
+    inputs = images(size=size)
+    export(model, inputs, outputs, path)
+    return inputs
+
+
+def trained_resnet50(path: Path, batch: int = 1) -> Inputs:
+    inputs = images(batch)
     export(timm.create_model("resnet50.a1_in1k", pretrained=True), inputs, ["logits"], path)
     return inputs
 
 
-def trained_minilm(path: Path) -> Inputs:
+def trained_minilm(path: Path, batch: int = 1) -> Inputs:
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
-    return tokens()
+    return tokens(batch)
 
 
 class Bert(nn.Module):
@@ -113,10 +128,10 @@ class Bert(nn.Module):
         return self.bert(input_ids=ids, attention_mask=mask, token_type_ids=types)[0]
 
 
-def seeded_bert(path: Path) -> Inputs:
+def seeded_bert(path: Path, batch: int = 1) -> Inputs:
     model = Bert()
     make_lifelike(model)
-    inputs = tokens()
+    inputs = tokens(batch)
     export(model, inputs, ["last_hidden_state"], path)
     return inputs
 
@@ -253,8 +268,16 @@ def detr(path: Path) -> Inputs:
     return inputs
 
 
+def wav2vec2_encoder(path: Path) -> Inputs:
+    model = transformers.Wav2Vec2Model.from_pretrained("facebook/wav2vec2-base-960h")
+    inputs = {"input_values": torch.randn(1, SOUND_SAMPLES)}
+    module = Call(model, lambda sound: model(sound).last_hidden_state)
+    export(module, inputs, ["last_hidden_state"], path)
+    return inputs
+
+
 # Each recipe writes its model to the path and returns the inputs.
-RECIPES: dict[str, Callable[[Path], Inputs]] = {
+RECIPES: dict[str, Callable[..., Inputs]] = {
     "resnet18": partial(seeded_classifier, "resnet18"),
     "resnet50": trained_resnet50,
     "mobilenet_v2": partial(seeded_classifier, "mobilenet_v2"),
@@ -263,6 +286,12 @@ RECIPES: dict[str, Callable[[Path], Inputs]] = {
     "vit_b16": partial(seeded_classifier, "vit_b_16"),
     "minilm": trained_minilm,
     "bert_base": seeded_bert,
+    "unet": partial(seeded_network, networks.segmenter, 256, ["mask"]),
+    "yolo": partial(seeded_network, networks.Detector, 640, ["sides", "scores"]),
+    "densenet121": partial(seeded_classifier, "densenet121"),
+    "shufflenet_v2": partial(seeded_classifier, "shufflenet_v2_x1_0"),
+    "swin_t": partial(seeded_classifier, "swin_t"),
+    "wav2vec2": wav2vec2_encoder,
     "piper": piper_voice,
     "whisper_encoder": whisper_encoder,
     "whisper_decoder": whisper_step,
@@ -277,7 +306,8 @@ def write_model(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".export-") as scratch:
         model, sample = Path(scratch, f"{name}.onnx"), Path(scratch, f"{name}.npz")
-        inputs = RECIPES[name](model)
+        recipe, _, batch = name.partition("_batch")
+        inputs = RECIPES[recipe](model, int(batch)) if batch else RECIPES[recipe](model)
         np.savez(sample, **{key: value.numpy() for key, value in inputs.items()})
         for file in (sample, model):
             file.replace(folder / file.name)

@@ -16,6 +16,8 @@ from bench.environments import cache_folder, call, python_of
 
 # The tables. The varied one also holds the corpus, where there is one.
 STANDARD = "standard"
+OTHERS = "others"
+BATCHED = "batch8"
 VARIED = "varied"
 KERAS = "keras"
 TORCH = "pytorch"
@@ -30,6 +32,15 @@ STANDARD_TITLES = {
     "minilm": "MiniLM-L6",
     "bert_base": "BERT-base",
 }
+OTHER_TITLES = {
+    "unet": "U-Net",
+    "yolo": "YOLO-style detector",
+    "densenet121": "DenseNet-121",
+    "shufflenet_v2": "ShuffleNetV2",
+    "swin_t": "Swin-T",
+    "wav2vec2": "wav2vec2 encoder",
+}
+BATCHED_TITLES = {f"{name}_{BATCHED}": title for name, title in STANDARD_TITLES.items()}
 VARIED_TITLES = {
     "piper": "Piper voice",
     "whisper_encoder": "Whisper-tiny encoder",
@@ -48,11 +59,23 @@ TORCH_TITLES = {
     "torch_mask_rcnn": "Mask R-CNN",
     "torch_unet": "Stable Diffusion UNet",
 }
-TITLES = STANDARD_TITLES | VARIED_TITLES | KERAS_TITLES | TORCH_TITLES
+TABLES = {
+    STANDARD: STANDARD_TITLES,
+    OTHERS: OTHER_TITLES,
+    BATCHED: BATCHED_TITLES,
+    VARIED: VARIED_TITLES,
+    KERAS: KERAS_TITLES,
+    TORCH: TORCH_TITLES,
+}
+TITLES = {name: title for titles in TABLES.values() for name, title in titles.items()}
+
+# MiniLM on texts of many lengths.
+LENGTHS = "lengths"
+TEXTS = 32
+SHORTEST_TEXT = 8
 
 MAX_ERROR = 1e-4
 
-EXPORT_SCRIPT = Path(__file__).with_name("export.py")
 KERAS_SCRIPT = Path(__file__).with_name("export_keras.py")
 
 Array = NDArray[Any]
@@ -60,13 +83,20 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Case:
-    """An ONNX file or a SavedModel, and the one sample that every engine runs."""
+    """An ONNX file or a SavedModel, and the sample that every engine runs."""
 
     title: str
     path: Path
     inputs: dict[str, Array]
     table: str = STANDARD
     max_error: float = MAX_ERROR
+    # If there are any, a run takes each of these in turn, and `inputs` is the largest.
+    stream: tuple[dict[str, Array], ...] = ()
+    callers: int = 1  # Threads that run the model at once.
+
+    @property
+    def samples(self) -> Sequence[dict[str, Array]]:
+        return self.stream or [self.inputs]
 
 
 def corpus() -> dict[str, Path]:
@@ -78,12 +108,8 @@ def corpus() -> dict[str, Path]:
 
 def load_cases(models: Sequence[str]) -> list[Case]:
     """Takes what load_case does, and the names of whole tables."""
-    tables = {
-        STANDARD: [*STANDARD_TITLES],
-        VARIED: [*VARIED_TITLES, *corpus()],
-        KERAS: [*KERAS_TITLES],
-        TORCH: [*TORCH_TITLES],
-    }
+    tables = {table: [*titles] for table, titles in TABLES.items()}
+    tables[VARIED] += corpus()
     if VARIED in models and not corpus():
         print("note: BURNISH_CORPUS names no corpus, so its models are left out", file=sys.stderr)
     return [load_case(name) for model in models for name in tables.get(model, [model])]
@@ -104,20 +130,30 @@ def load_case(model: str) -> Case:
     """Takes the name of a model, or the path of an ONNX file."""
     if folder := corpus().get(model):
         return corpus_case(folder)
+    if model == LENGTHS:
+        return lengths_case()
     if model in KERAS_TITLES:
         return keras_case(model)
     if model in TORCH_TITLES:
         return torch_case(model)
     path = standard_model(model) if model in TITLES else Path(model)
     if not path.is_file():
-        names = ", ".join([*TITLES, *corpus(), STANDARD, VARIED, KERAS, TORCH])
+        names = ", ".join([*TITLES, *corpus(), *TABLES, LENGTHS])
         raise BenchError(f"{model} is neither a file nor one of {names}")
-    table = VARIED if model in VARIED_TITLES else STANDARD
+    table = next((table for table, titles in TABLES.items() if model in titles), STANDARD)
     for sample in (path.with_suffix(".npz"), path.with_name("inputs.npz")):
         if sample.is_file():
             with np.load(sample) as arrays:
                 return Case(TITLES.get(model, path.stem), path, dict(arrays), table)
     raise BenchError(f"{path} has no inputs: save them by name in {path.with_suffix('.npz')}")
+
+
+def lengths_case() -> Case:
+    case = load_case("minilm")
+    longest = case.inputs["input_ids"].shape[1]
+    lengths = np.random.default_rng(0).integers(SHORTEST_TEXT, longest, TEXTS, endpoint=True)
+    stream = tuple({name: ids[:, :n].copy() for name, ids in case.inputs.items()} for n in lengths)
+    return replace(case, title=f"{case.title}, {TEXTS} lengths", table=LENGTHS, stream=stream)
 
 
 def keras_case(name: str) -> Case:
@@ -141,5 +177,5 @@ def standard_model(name: str) -> Path:
     path = cache_folder() / "models" / f"{name}.onnx"
     if not path.is_file():
         # Tracing warns about every shape that it fixes, which is just what is wanted here.
-        call([python_of("pytorch"), "-W", "ignore", EXPORT_SCRIPT, path.parent, name])
+        call([python_of("pytorch"), "-W", "ignore", "-m", "bench.export", path.parent, name])
     return path

@@ -14,8 +14,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal
@@ -128,19 +130,27 @@ class Lane:
             self.connection.send(request)
             os.kill(self.pid, signal.SIGCONT)
         except OSError:
-            raise BenchError(f"{self.name} crashed") from None
+            raise self.crash() from None
         return self.answer()
 
     def answer(self) -> Any:
         try:
             answer = self.connection.recv()
         except (EOFError, OSError):
-            raise BenchError(f"{self.name} crashed") from None
+            raise self.crash() from None
         if isinstance(answer, BenchError):
             raise answer
         os.kill(self.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return answer
+
+    def crash(self) -> BenchError:
+        os.kill(self.pid, signal.SIGCONT)
+        end = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        assert end is not None
+        exited = end.si_code == os.CLD_EXITED
+        how = f"status {end.si_status}" if exited else signal.Signals(end.si_status).name
+        return BenchError(f"{self.name} crashed with {how}")
 
 
 @contextmanager
@@ -184,9 +194,12 @@ def serve(connection: Connection, engine: Engine, case: Case, threads: int) -> N
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         run = engine.load(case, threads)
+        turn = partial(take_turn, run)
+        if case.callers > 1:
+            turn = partial(take_turn_together, run, ThreadPoolExecutor(case.callers), case.callers)
         connection.send(None)
         while True:
-            connection.send(run() if connection.recv() == "outputs" else take_turn(run))
+            connection.send(run() if connection.recv() == "outputs" else turn())
     except Exception as error:
         connection.send(BenchError(f"{engine.name} failed on {case.title}: {error}"))
 
@@ -194,6 +207,18 @@ def serve(connection: Connection, engine: Engine, case: Case, threads: int) -> N
 def take_turn(run: Run) -> float:
     time_runs(run, WARM_UP_SECONDS)
     return statistics.median(time_runs(run, TURN_SECONDS))
+
+
+def take_turn_together(run: Run, threads: ThreadPoolExecutor, callers: int) -> float:
+    """The time for each answer, whichever caller gets it."""
+
+    def seconds_each(seconds: float) -> float:
+        start = time.perf_counter()
+        runs = sum(map(len, threads.map(time_runs, [run] * callers, [seconds] * callers)))
+        return (time.perf_counter() - start) / runs
+
+    seconds_each(WARM_UP_SECONDS)
+    return seconds_each(TURN_SECONDS)
 
 
 def time_runs(run: Run, seconds: float) -> list[float]:

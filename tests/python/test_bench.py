@@ -4,6 +4,9 @@ import json
 import math
 import multiprocessing
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,11 +17,11 @@ from onnx.reference import ReferenceEvaluator
 
 from bench import BenchError
 from bench.cli import main
-from bench.engines import Engine, onnxruntime_variants, openvino_variants
+from bench.engines import Engine, load_burnish, onnxruntime_variants, openvino_variants
 from bench.flops import count_flops
 from bench.models import load_case
 from bench.quantizers import calibration_samples
-from bench.race import Result, fastest, race, worst_error
+from bench.race import Result, fastest, race, take_turn_together, worst_error
 from bench.scoreboard import Row, Scoreboard
 
 MODEL = """
@@ -56,6 +59,31 @@ def test_every_variant_of_the_rivals_computes_the_model(case):
     assert len({engine.name for engine in engines}) == 6
     for engine in engines:
         assert worst_error(engine.load(case, 1)(), expected) < 1e-5, engine.name
+
+
+def test_every_variant_computes_a_stream_of_shapes_for_two_callers(case):
+    x = case.inputs["x"]
+    case = replace(case, stream=({"x": x[:1]}, {"x": x}, {"x": -x}), callers=2)
+    oracle = ReferenceEvaluator(onnx.load(case.path))
+    expected = [oracle.run(None, sample)[0] for sample in case.stream]
+    ours = Engine("Burnish", partial(load_burnish, budget=0))
+    for engine in [ours, *onnxruntime_variants(case), *openvino_variants()]:
+        assert worst_error(engine.load(case, 2)(), expected) < 1e-5, engine.name
+
+
+def test_callers_run_at_once():
+    meeting = threading.Barrier(2, timeout=60)
+    waited = threading.local()
+
+    def run():
+        if not hasattr(waited, "seat"):
+            waited.seat = meeting.wait()
+            seats.append(waited.seat)
+
+    seats = []
+    with ThreadPoolExecutor(2) as threads:
+        take_turn_together(run, threads, 2)
+    assert sorted(seats) == [0, 1]
 
 
 def test_the_command_races_burnish_on_a_file(case, tmp_path, capsys):
@@ -114,7 +142,10 @@ def load_crashing(case, threads):
 
 @pytest.mark.parametrize(
     ("load", "message"),
-    [(load_refusing, "bad failed on net: no such operator"), (load_crashing, "bad crashed")],
+    [
+        (load_refusing, "bad failed on net: no such operator"),
+        (load_crashing, "bad crashed with status 1"),
+    ],
 )
 def test_a_failing_engine_is_named_and_leaves_no_process(case, load, message):
     engines = [Engine("good", partial(load_drifting, drift=0)), Engine("bad", load)]
