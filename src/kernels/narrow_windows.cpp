@@ -70,12 +70,16 @@ void NarrowWindows::convert(const Buffers& buffers, int64_t from, int64_t to, in
                            .from_stride = conv.group_in,
                            .to = target,
                            .to_stride = position_bytes_ / conv.groups / size};
+  if (source_size_ == 1 && rows.columns == 3 && rows.to_stride == 4) {
+    const auto spread = size == 1 ? functions_->colours_to_bytes : functions_->colours_to_shorts;
+    return spread(reinterpret_cast<const uint8_t*>(source), target, rows.rows);
+  }
   const bool ragged = rows.to_stride != rows.columns;
   // The extra channels' weights are zero, but so much as a NaN would get through.
   if (ragged) std::memset(target, 0, count * position_bytes_);
   if (rounds_) {
     const auto round = size == 1 ? functions_->round_to_bytes : functions_->round_to_shorts;
-    round(rows, row_levels(buffers) + from);
+    round(rows, buffers.input(kRowFactors), row_levels(buffers) + from);
   } else if (source_size_ != size) {
     functions_->bytes_to_shorts(rows);
   } else if (ragged) {

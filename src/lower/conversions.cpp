@@ -142,10 +142,22 @@ class Mover {
       return false;
     }
     Node widening = *source;
-    widening.inputs[0] = emit(applied_to(node, widening.inputs[0]));
+    widening.inputs[0] = moved(node, widening.inputs[0]);
     widening.outputs = node.outputs;
     keep(std::move(widening));
     return true;
+  }
+
+  // An image's three planes are interleaved faster as floats, before they are rounded.
+  ValueId moved(const Node& move, ValueId narrow) {
+    const std::optional<Dims>& shape = graph_[move.outputs[0]].type.shape;
+    const bool interleaves =
+        move.op == "Transpose" && shape && !shape->empty() && shape->back() == 3;
+    if (!interleaves || !is_fixed(producer(narrow), kQuantize)) {
+      return emit(applied_to(move, narrow));
+    }
+    const Node rounding = *producer(narrow);
+    return emit(applied_to(rounding, emit(applied_to(move, rounding.inputs[0]))));
   }
 
   bool cancel_pair(const Node& node) {
@@ -232,7 +244,7 @@ std::vector<bool> find_narrow_weights(const Graph& graph) {
 
 void erase_unused_conversions(Graph& graph) {
   constexpr std::string_view kConversions[] = {kQuantize, kDequantize, "Cast", "RoundToBytes",
-                                               "cpu.MaxPool"};
+                                               "Mul", "cpu.MaxPool"};
   std::vector<int> uses = count_uses(graph);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool converts = std::ranges::count(kConversions, node->op) > 0 ||

@@ -46,6 +46,7 @@ class Narrower {
     node.op = node.op == "cpu.Conv" ? "cpu.NarrowConv" : "cpu.NarrowDense";
     take_residual(node);
     take_rounding(node);
+    take_factors(node);
   }
 
   // Works back from a QuantizeLinear, through an activation and a sum, to a DequantizeLinear.
@@ -210,6 +211,21 @@ class Narrower {
       return true;
     }
     return (depthwise || (conv->groups == 1 && conv->group_in < 8)) && rounding_after(node);
+  }
+
+  // Those that even out the channels of an input whose rows are rounded.
+  void take_factors(Node& node) const {
+    const Node* mul = links_.producer(node.inputs[0]);
+    if (!fuses_ || !node.attributes.has("rounds_rows") || !mul || mul->op != "Mul") return;
+    const Type& whole = graph_[node.inputs[0]].type;
+    if (graph_[mul->inputs[0]].type.shape != whole.shape ||
+        !is_per_column(graph_.constant(mul->inputs[1]), whole)) {
+      return;
+    }
+    node.inputs.resize(kRowFactors + 1, kNoValue);
+    node.inputs[0] = mul->inputs[0];
+    node.inputs[kRowFactors] = mul->inputs[1];
+    node.merge_origins(*mul);
   }
 
   void take_residual(Node& node) const {

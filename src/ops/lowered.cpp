@@ -151,7 +151,7 @@ constexpr auto kNarrowed = [](const auto& in) {
   const Attributes& attributes = in.attributes();
   const bool by_columns =
       in.node.op == "cpu.NarrowDense" && !attributes.get<int64_t>("transposed", 0);
-  const size_t scales[] = {kInputScale, kWeightScale, kNarrowInputs, kResidualScale};
+  const size_t scales[] = {kInputScale, kWeightScale, kRowFactors + 1, kResidualScale};
   std::array<T, std::size(scales)> floats;
   std::array<const T*, std::size(scales)> inputs = {};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -160,6 +160,7 @@ constexpr auto kNarrowed = [](const auto& in) {
                                   : cast(in[i], kFloat);
     inputs[i] = &floats[i];
   }
+  if (in.has(kRowFactors)) floats[0] = compose("Mul", std::vector{floats[0], in[kRowFactors]});
   if (attributes.has("rounds_rows")) floats[0] = compose("RoundToBytes", std::vector{floats[0]});
   auto wide = in;
   wide.inputs = inputs;
@@ -246,8 +247,8 @@ constexpr Op kLoweredOps[] = {
     lowered<kGatedConv>("cpu.GatedConv", {2, 5}, weighted_flops),
     lowered<kBlock>("cpu.Block", {1, 8}, block_flops),
     lowered<kDense>("cpu.Dense", {2, 4}, weighted_flops),
-    lowered<kNarrowed<kConv>>("cpu.NarrowConv", {2, kNarrowInputs}, weighted_flops),
-    lowered<kNarrowed<kDense>>("cpu.NarrowDense", {2, kNarrowInputs}, weighted_flops),
+    lowered<kNarrowed<kConv>>("cpu.NarrowConv", {2, kRowFactors + 1}, weighted_flops),
+    lowered<kNarrowed<kDense>>("cpu.NarrowDense", {2, kRowFactors + 1}, weighted_flops),
     lowered<kNarrowed<kSum>>("cpu.Requantize", {1, kNarrowInputs}, nullptr),
     lowered<kGatedQuantize>("cpu.GatedQuantize", {3, 4}, nullptr),
     lowered<kAffine>("cpu.Affine", {3, kVariadic}, nullptr),

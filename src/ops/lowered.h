@@ -23,10 +23,11 @@
 // The narrow ones take and give smaller types, and mean the same as floats would.
 //
 //   cpu.NarrowConv, cpu.NarrowDense(x, w, bias?, residual?, a scale? and a zero point? for each of
-//   x, w, the residual and the output) {as cpu.Conv and cpu.Dense, rounds_rows, to}
+//   x, w, the residual and the output, factors?) {as cpu.Conv and cpu.Dense, rounds_rows, to}
 //       An operand with a scale is dequantized, w along its output channels, and one without is
-//       cast. With rounds_rows, x passes through RoundToBytes. The output is quantized to uint8 if
-//       it has a scale, and is otherwise cast `to`.
+//       cast. With rounds_rows, x passes through RoundToBytes, after each of its channels is
+//       multiplied by its factor. The output is quantized to uint8 if it has a scale, and is
+//       otherwise cast `to`.
 //   cpu.Requantize(x, _, _, residual?, the same scales and zero points) {activation}
 //       The same without a product: activation(x + residual).
 //   cpu.GatedQuantize(x, gate, scale, zero_point?)
@@ -97,6 +98,8 @@ constexpr size_t kWeightScale = 6;
 constexpr size_t kResidualScale = 8;
 constexpr size_t kOutputScale = 10;
 constexpr size_t kNarrowInputs = 12;
+// Only a product that rounds its rows has one more.
+constexpr size_t kRowFactors = 12;
 
 // The permutation that moves axis 1 to the end, and the one that moves it back.
 Ints to_channels_last(int rank);

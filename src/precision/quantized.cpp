@@ -10,9 +10,10 @@
 namespace burnish {
 namespace {
 
-// With fewer, a dot product is mostly padding. Such layers read the raw input and are sensitive
-// too.
+// With fewer, a dot product is mostly padding.
 constexpr int64_t kFewestChannels = 8;
+// Except for the colours of an image, which nearly fill a word of bytes.
+constexpr int64_t kColours = 3;
 // A dense layer takes static ranges, whose rounding fuses into the layer before, unless its noise
 // would grow by more than this.
 constexpr double kTolerableGrowth = 1.5;
@@ -81,7 +82,8 @@ Quantized quantize(const Graph& graph, std::span<const Layer> layers, const Prec
     job.tick();
     const Layer& layer = layers[index];
     QuantizedLayer& quantized = result.layers[index];
-    quantized.obstacle = obstacle_to_narrow_products(layer);
+    const bool reads_image = layer.kind == LayerKind::kWindow && layer.channels >= kColours;
+    if (!reads_image) quantized.obstacle = obstacle_to_narrow_products(layer);
     if (!quantized.obstacle.empty()) continue;
     const Feed& feed = result.feeds[quantized.feed];
     quantized.obstacle = obstacle_to_bytes(*graphs[layer.graph], layer, feed);

@@ -101,6 +101,16 @@ const Pattern kNarrowingPatterns[] = {
     {"RoundedRows",
      kRows + weights("w", {8, 5}) + "a = RoundToBytes(x)\ny = MatMul(a, w)\noutput y",
      "cpu.NarrowDense"},
+    {"RoundedRowsWithFactors",
+     kRows + weights("w", {8, 5}) + weights("v", {8, 3}) +
+         "const f: float32[8] = [0.5,1.0,2.0,4.0,0.25,3.0,1.5,8.0]\nm = Mul(x, f)\n"
+         "a = RoundToBytes(m)\ny = MatMul(a, w)\nz = MatMul(a, v)\noutput y\noutput z",
+     "cpu.NarrowDense cpu.NarrowDense"},
+    {"RoundedRowsWithOneFactor",
+     kRows + weights("w", {8, 5}) +
+         "const f: float32[1] = [0.5]\nm = Mul(x, f)\na = RoundToBytes(m)\ny = MatMul(a, w)\n"
+         "output y",
+     "Mul cpu.NarrowDense"},
     {"RoundedPositions",
      kWideImage + weights("w", {5, 8, 1, 1}) +
          "a = RoundToBytes(x) {axis=1}\ny = Conv(a, w) {strides=[2,2]}\noutput y",

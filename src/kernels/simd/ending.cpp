@@ -1,5 +1,6 @@
 #include "kernels/simd/ending.h"
 
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -140,6 +141,31 @@ void bytes_to_shorts(const Conversion& rows) {
       });
 }
 
+template <class T>
+void spread_colours(const uint8_t* from, void* target, int64_t pixels) {
+  T* to = static_cast<T*>(target);
+  int64_t pixel = 0;
+#if HWY_TARGET != HWY_SCALAR
+  // Each shuffle takes its pixels from one load of 16 bytes. A place of 128 gives zero.
+  const hn::Full128<uint8_t> bytes;
+  constexpr int kPixels = 4 / sizeof(T);
+  constexpr auto kPlaces = [] {
+    std::array<uint8_t, 16> places = {};
+    places.fill(128);
+    for (int i = 0; i < 3 * kPixels; ++i) places[(i + i / 3) * sizeof(T)] = i;
+    return places;
+  }();
+  const auto places = hn::LoadU(bytes, kPlaces.data());
+  for (; 3 * pixel + 16 <= 3 * pixels; pixel += kPixels) {
+    hn::StoreU(hn::TableLookupBytesOr0(hn::LoadU(bytes, from + 3 * pixel), places), bytes,
+               reinterpret_cast<uint8_t*>(to + 4 * pixel));
+  }
+#endif
+  for (; pixel < pixels; ++pixel) {
+    for (int i = 0; i < 4; ++i) to[4 * pixel + i] = i < 3 ? from[3 * pixel + i] : 0;
+  }
+}
+
 void gated_to_bytes(const Conversion& shared, const float* gates, Levels levels) {
   const Conversion c = shared;
   const Rounder rounder(levels.scale, levels.zero);
@@ -153,13 +179,25 @@ void gated_to_bytes(const Conversion& shared, const float* gates, Levels levels)
   }
 }
 
-HWY_INLINE Levels levels_of(const float* row, int64_t size) {
+// A row, times its factors if it has any.
+struct ScaledRow {
+  template <int N>
+  HWY_INLINE Vecs<N> at(int64_t column, int count) const {
+    Vecs<N> x = load<N>(data + column, count);
+    return factors ? multiply(x, load<N>(factors + column, count)) : x;
+  }
+
+  const float* data;
+  const float* factors;
+};
+
+HWY_INLINE Levels levels_of(ScaledRow row, int64_t size) {
   // Lanes past the end read as zero, which every range holds anyway.
   Vecs<4> low = splat<4>(0);
   Vecs<4> high = low;
   Vecs<4> poison = low;
   for_each_group<4>(size, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
-    Vecs<N> x = load<N>(row + at, count);
+    Vecs<N> x = row.at<N>(at, count);
     BURNISH_UNROLL
     for (int i = 0; i < N; ++i) {
       low.at[i] = hn::Min(low.at[i], x.at[i]);
@@ -182,7 +220,7 @@ HWY_INLINE Levels levels_of(const float* row, int64_t size) {
 }
 
 template <class T>
-void round_rows(const Conversion& shared, Levels* levels) {
+void round_rows(const Conversion& shared, const float* factors, Levels* levels) {
   const Conversion c = shared;
   // A few ranges at a time, so that their divisions overlap.
   constexpr int64_t kBatch = 4;
@@ -190,12 +228,13 @@ void round_rows(const Conversion& shared, Levels* levels) {
   for (int64_t first = 0; first < c.rows; first += kBatch) {
     const int64_t last = HWY_MIN(c.rows, first + kBatch);
     for (int64_t row = first; row < last; ++row) {
-      levels[row] = levels_of(from + row * c.from_stride, c.columns);
+      levels[row] = levels_of({from + row * c.from_stride, factors}, c.columns);
     }
     for (int64_t row = first; row < last; ++row) {
       const Rounder rounder(levels[row].scale, levels[row].zero);
+      const ScaledRow source = {from + row * c.from_stride, factors};
       for_each_group<4>(c.columns, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
-        rounder.store(load<N>(from + row * c.from_stride + at, count),
+        rounder.store(source.at<N>(at, count),
                       static_cast<T*>(c.to) + row * c.to_stride + at, count);
       });
     }
@@ -205,6 +244,8 @@ void round_rows(const Conversion& shared, Levels* levels) {
 constexpr Endings kEndings = {end,
                               bytes_to_floats,
                               bytes_to_shorts,
+                              spread_colours<uint8_t>,
+                              spread_colours<uint16_t>,
                               gated_to_bytes,
                               round_rows<uint8_t>,
                               round_rows<uint16_t>};

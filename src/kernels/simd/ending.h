@@ -57,11 +57,15 @@ struct Endings {
   void (*bytes_to_floats)(const Conversion& rows, Levels levels);
   // Keeps the levels.
   void (*bytes_to_shorts)(const Conversion& rows);
+  // Pixels of three levels to pixels of four, in one byte or in two. The fourth is zero.
+  void (*colours_to_bytes)(const uint8_t* from, void* to, int64_t pixels);
+  void (*colours_to_shorts)(const uint8_t* from, void* to, int64_t pixels);
   // Rounds each element times its column's gate.
   void (*gated_to_bytes)(const Conversion& rows, const float* gates, Levels levels);
   // RoundToBytes, with the levels in one byte or in two. A row that is not finite gets a NaN scale.
-  void (*round_to_bytes)(const Conversion& rows, Levels* levels);
-  void (*round_to_shorts)(const Conversion& rows, Levels* levels);
+  // Unless `factors` is null, each column is first multiplied by its own.
+  void (*round_to_bytes)(const Conversion& rows, const float* factors, Levels* levels);
+  void (*round_to_shorts)(const Conversion& rows, const float* factors, Levels* levels);
 };
 
 const Endings& endings(Isa isa);

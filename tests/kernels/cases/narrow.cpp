@@ -218,6 +218,11 @@ Cases narrow_cases(Random& random) {
           narrow_convolution(random, any(3), rounds ? 1 : any(3), groups, channels, any(40))));
     }
   }
+  // An image's colours have a way of their own into words.
+  for (const int64_t rank : {1, 2, 2, 3}) {
+    cases.push_back(
+        narrow(random, Format::kSmallBytes, narrow_convolution(random, rank, 3, 1, 3, any(40))));
+  }
   for (const int64_t kernel : {2, 3, 3, 3, 5, 5, 7}) {
     for (const Format format : {Format::kDepthwise, Format::kDepthwise, Format::kFloats}) {
       cases.push_back(
