@@ -1,6 +1,6 @@
 // Works out how evenly a model's steps divide among more threads than this machine has.
 //
-//   bench_splits MODEL.burnish INPUTS.npz
+//   BURNISH_CORES=64 bench_splits MODEL.burnish INPUTS.npz
 //
 // The model is planned for that many threads. Each task is then timed on this one, and dealt to
 // whichever imagined thread is free first. That shows what the division of the work allows, and
@@ -117,12 +117,13 @@ void deal_tasks(ThreadPool& pool, int64_t count, int threads, ThreadPool::Task t
 
 void deal_tasks(ThreadPool& /*pool*/, int64_t count, int threads, ThreadPool::Task task,
                 const void* context) {
+  const Timer timer;
   Batch batch = {threads, std::vector<double>(count)};
   for (int64_t index = 0; index < count; ++index) {
-    const Timer timer;
     task(context, index, 0);
     batch.tasks[index] = timer.seconds();
   }
+  std::adjacent_difference(batch.tasks.begin(), batch.tasks.end(), batch.tasks.begin());
   if (noted) noted->push_back(std::move(batch));
 }
 
@@ -136,7 +137,8 @@ int main(int count, char** arguments) try {
   const burnish::OfflineModel model = burnish::read_offline_model(arguments[1]);
   burnish::TensorMap inputs;
   for (auto& [name, tensor] : burnish::read_tensors(arguments[2])) inputs.emplace(name, tensor);
-  for (const int threads : {1, 8, 64}) burnish::show_split(model, inputs, threads);
+  for (const int threads : {1, burnish::usable_cores()})
+    burnish::show_split(model, inputs, threads);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -58,7 +58,9 @@ def save_burnish(case: Case, threads: int, path: Path) -> None:
     import burnish
 
     settings: dict[str, Any] = {"threads": threads, "bank": path.parent, "progress": False}
-    burnish.convert(case.path, test_data=[case.inputs], **settings).save(path)
+    model = burnish.convert(case.path, test_data=[case.inputs], **settings)
+    model.save(path)
+    model.save(path.with_stem("packed"), keep_packed=True)
 
 
 def save_onnxruntime(case: Case, threads: int, path: Path) -> None:
@@ -99,13 +101,14 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
 
 
 def prepare(case: Case, threads: int, folder: Path) -> list[Way]:
-    """Burnish's way comes first."""
+    """Two for each engine, Burnish first: from the plain file, and from its quickest form."""
     ours, ort, openvino = (folder / name for name in ("m.burnish", "m.onnx", "m.xml"))
     for save, path in ((save_burnish, ours), (save_onnxruntime, ort), (save_openvino, openvino)):
         in_new_process(save, case, threads, path)
     burnish, onnxruntime = (partial(import_module, name) for name in ("burnish", "onnxruntime"))
     return [
         Way("Burnish", burnish, partial(load_offline, path=ours)),
+        Way("packed", burnish, partial(load_offline, path=ours.with_stem("packed"))),
         Way("ONNX Runtime", onnxruntime, partial(load_onnxruntime, sizes={}, small_blocks=False)),
         Way("saved", onnxruntime, partial(load_saved_onnxruntime, path=ort)),
         Way("OpenVINO", openvino_core, partial(load_openvino, partitioner="STATIC")),
@@ -158,13 +161,15 @@ def measure(case: Case, threads: int, rounds: int) -> list[tuple[Way, Reading]]:
 def table(
     rows: list[tuple[Case, list[tuple[Way, Reading]]]], field: str, spell: Callable[[float], str]
 ) -> str:
-    """Ends in Burnish's share of the least that a rival needs: from ONNX, and in any way."""
-    cells = [["Model", *(way.title for way, _ in rows[0][1]), "Share, from ONNX", "Share"]]
+    """Ends in Burnish's shares of what the better rival needs."""
+    titles = ["Plain / ONNX", "Packed / ONNX", "Packed / any"]
+    cells = [["Model", *(way.title for way, _ in rows[0][1]), *titles]]
     shares = []
     for case, readings in rows:
-        ours, *theirs = (getattr(reading, field) for _, reading in readings)
-        shares.append((ours / min(theirs[::2]), ours / min(theirs)))
-        cells.append([case.title, *map(spell, [ours, *theirs]), *map(ratio, shares[-1])])
+        plain, packed, *theirs = (getattr(reading, field) for _, reading in readings)
+        from_onnx = min(theirs[::2])
+        shares.append((plain / from_onnx, packed / from_onnx, packed / min(theirs)))
+        cells.append([case.title, *map(spell, [plain, packed, *theirs]), *map(ratio, shares[-1])])
     means = [ratio(statistics.geometric_mean(column)) for column in zip(*shares, strict=True)]
     return markdown_table([*cells, ["Geometric mean", *[""] * len(rows[0][1]), *means]])
 

@@ -45,6 +45,12 @@ BURNISH_API std::string to_string(const TensorInfo& info);
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 using Metadata = std::map<std::string, std::string>;
 
+struct SaveOptions {
+  // Also keeps the weights as this machine's kernels read them. The file is two or three times as
+  // large, but there it opens sooner, and processes share its memory. It still opens anywhere.
+  bool keep_packed = false;
+};
+
 // A model that is ready to run on this machine. It is immutable, so threads may share it, and its
 // copies share the weights.
 class BURNISH_API Model {
@@ -56,6 +62,7 @@ class BURNISH_API Model {
   // Writes an offline model, whole or not at all. Refuses to replace the model that this one was
   // imported from.
   void save(const std::string& path) const;
+  void save(const std::string& path, const SaveOptions& options) const;
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;

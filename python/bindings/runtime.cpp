@@ -67,7 +67,10 @@ void bind_model(nb::module_& module) {
           [](const nb::bytes& path, int threads) { return Model::load(from_bytes(path), threads); },
           WithoutGil())
       .def(
-          "save", [](const Model& model, const nb::bytes& path) { model.save(from_bytes(path)); },
+          "save",
+          [](const Model& model, const nb::bytes& path, bool keep_packed) {
+            model.save(from_bytes(path), {keep_packed});
+          },
           WithoutGil())
       .def(
           "export",

@@ -83,9 +83,12 @@ class Model:
         arrays = self._run(inputs)
         return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Writes an offline model, whole or not at all. Never replaces the source model."""
-        self._native.save(as_path(path, "path"))
+    def save(self, path: PathLike, *, keep_packed: bool = False) -> None:
+        """Writes an offline model, whole or not at all. Never replaces the source model.
+
+        With `keep_packed` the file is two or three times as large, and opens sooner on this CPU.
+        """
+        self._native.save(as_path(path, "path"), bool(keep_packed))
 
     def export(self, path: PathLike) -> None:
         """Writes the simplified graph as standard ONNX, with `<path>.data` if it nears 2 GB."""

@@ -27,16 +27,16 @@ def assemble(kind: str, whole: Any, models: Mapping[str, Model]) -> Any:
     """A copy of `whole` that runs on `models`. It has them as `parts`, and can `save` itself."""
     result = folders.family_of(kind).graft(whole, models, _refuse)
 
-    def fill(staging: bytes) -> None:
+    def fill(staging: bytes, keep_packed: bool) -> None:
         folder = Path(os.fsdecode(staging))
         with public_errors():
             folders.write_rest(kind, result, list(models), folder)
         for name, model in models.items():
-            model.save(folder / f"{name}.burnish")
+            model.save(folder / f"{name}.burnish", keep_packed=keep_packed)
 
-    def save(path: PathLike) -> None:
+    def save(path: PathLike, *, keep_packed: bool = False) -> None:
         """Writes a folder for `burnish.load`, whole or not at all."""
-        _core.write_result_folder(as_path(path, "path"), fill)
+        _core.write_result_folder(as_path(path, "path"), lambda staging: fill(staging, keep_packed))
 
     # The pipeline's own way to save would write weights that are no longer there.
     vars(result).update(parts=dict(models), save=save, save_pretrained=save)

@@ -253,6 +253,11 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   add_job_flags(convert, arguments, words);
   add_atc_flags(convert, arguments, words, "<model>.burnish");
 
+  for (CLI::App* writer : {&optimize, &tune, &convert}) {
+    writer->add_flag("--keep-packed", arguments.saving.keep_packed,
+                     "Write a larger file that opens sooner on this CPU");
+  }
+
   CLI::App& exporter = add(Command::kExport, "export", "Write the simplified graph as ONNX");
   exporter.add_option("-o,--output", arguments.output, "The ONNX file")
       ->type_name("FILE")

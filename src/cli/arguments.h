@@ -60,6 +60,7 @@ struct Arguments {
   std::optional<std::string> shape_file;  // That --tensor-info named.
   bool progress = true;
   std::vector<ReportFile> reports;
+  SaveOptions saving;
 
   // For optimize and tune.
   Stages stages = Stages::kBoth;

@@ -142,11 +142,12 @@ class Job {
       for (const std::string& warning : models[0].warnings()) complain("warning", warning);
     }
     if (is_export()) return export_onnx(models[0], output_);
-    if (!parts_) return models[0].save(output_);
+    if (!parts_) return models[0].save(output_, arguments_.saving);
     write_result_folder(output_, [&](const std::string& folder) {
       parts_->write_rest(folder);
       for (size_t i = 0; i < models.size(); ++i) {
-        models[i].save(cat("{}/{}.burnish", folder, parts_->model().parts[i].name));
+        models[i].save(cat("{}/{}.burnish", folder, parts_->model().parts[i].name),
+                       arguments_.saving);
       }
     });
   }
@@ -159,7 +160,8 @@ class Job {
       destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
     }
     for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
-    check_disk(output_, weight_bytes(source_.recipe.graph));
+    check_disk(output_,
+               weight_bytes(source_.recipe.graph) * (arguments_.saving.keep_packed ? 2 : 1));
   }
 
   void open_workspace(Progress& progress) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/format.h"
 #include "base/thread_pool.h"
@@ -67,8 +66,14 @@ class AttentionStep {
     const double work = 1.0 * all_heads * std::max(queries_, kFewQueries) * packed_size();
     threads_ = threads_for_product(work, workload.threads);
     // Cutting a head packs it again, so that is done only to even out a few heads.
-    const int64_t even = threads_ / std::gcd<int64_t>(threads_, all_heads);
-    parts_ = all_heads >= 4 * threads_ ? 1 : std::min(even, ceil_div(queries_, block_));
+    const auto longest_thread = [&](int64_t parts) {
+      return ceil_div(all_heads * parts, threads_) *
+             (kPackingAsQueries + ceil_div(queries_, parts));
+    };
+    const int64_t most = all_heads >= 4 * threads_ ? 1 : std::min<int64_t>(threads_, queries_);
+    for (int64_t parts = 2; parts <= most; ++parts) {
+      if (longest_thread(parts) < longest_thread(parts_)) parts_ = parts;
+    }
   }
 
   // The tiles and the softmax read their rows contiguously.
@@ -92,6 +97,7 @@ class AttentionStep {
 
  private:
   static constexpr int64_t kFewQueries = 4;
+  static constexpr int64_t kPackingAsQueries = 8;
 
   // Where one head starts in each tensor.
   struct Head {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ir/elements.h"
+#include "kernels/packed_weights.h"
 
 namespace burnish {
 
@@ -119,8 +119,8 @@ Filters::Filters(Isa isa, ConvSite conv, int vectors)
       panels_(isa, vectors, conv_.taps() * conv_.group_in, conv_.group_out),
       finish_(isa, conv_.activation()) {
   if (!conv_.weights) return;
-  packed_ = allocate_array<float>(packed_size());
-  pack(std::exchange(conv_.weights, nullptr), packed_.get(), usable_cores());
+  const float* weights = std::exchange(conv_.weights, nullptr);
+  packed_ = pack_weights(packed_size(), [&](float* to) { pack(weights, to, usable_cores()); });
 }
 
 // From [output][input][tap] to rows in the windows' order, [tap][input].

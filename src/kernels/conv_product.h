@@ -75,7 +75,7 @@ class Filters {
   ConvSite conv_;
   Panels panels_;
   Finish finish_;
-  std::shared_ptr<float> packed_;
+  std::shared_ptr<const float> packed_;
 };
 
 }  // namespace burnish

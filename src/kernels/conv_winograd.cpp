@@ -10,6 +10,7 @@
 #include "base/thread_pool.h"
 #include "kernels/conv_site.h"
 #include "kernels/gemm.h"
+#include "kernels/packed_weights.h"
 #include "kernels/simd/winograd.h"
 #include "kernels/tactics.h"
 
@@ -91,23 +92,9 @@ class WinogradConv : public Kernel {
         points_((m_ + 2) * (m_ + 2)),
         transforms_(winograd_transforms(site.isa, m_)),
         panels_(site.isa, packing.at("vectors"), conv_.group_in, conv_.group_out),
-        weights_(allocate_array<float>(points_ * panels_.size())),
+        weights_(pack_weights(points_ * panels_.size(), [&](float* to) { pack(to); })),
         zeros_(conv_.group_in),
-        finish_(site.isa, conv_.activation()) {
-    // The transform is the same for every filter, so it can run on packed taps.
-    const int64_t size = panels_.size();
-    const auto taps = allocate_array<float>(kTaps * size);
-    parallel_for(panels_.count(), usable_cores(), [&](int64_t panel, int) {
-      for (int tap = 0; tap < kTaps; ++tap) {
-        panels_.pack_panel(panel, {0, conv_.group_in},
-                           {conv_.weights + tap, kTaps, kTaps * conv_.group_in},
-                           taps.get() + tap * size);
-      }
-      const int64_t start = panels_.offset(panel, 0);
-      transforms_.filter(taps.get() + start, size, weights_.get() + start, size,
-                         panels_.offset(panel, conv_.group_in) - start);
-    });
-  }
+        finish_(site.isa, conv_.activation()) {}
 
   std::vector<Knob> knobs(const Workload& workload) const override {
     const int64_t tiles = Tiling(conv_, workload.inputs[0].shape, m_).count;
@@ -129,6 +116,24 @@ class WinogradConv : public Kernel {
   }
 
  private:
+  // The transform is the same for every filter, so it can run on packed taps, a panel at a time.
+  void pack(float* weights) const {
+    const int64_t most = conv_.group_in * panels_.width();
+    const int threads = static_cast<int>(std::min<int64_t>(usable_cores(), panels_.count()));
+    const auto scratch = allocate_array<float>(threads * kTaps * most);
+    parallel_for(panels_.count(), threads, [&](int64_t panel, int thread) {
+      const Range columns = panels_.columns_of(panel);
+      const Panels alone(panels_.isa(), panels_.vectors(), conv_.group_in, columns.size());
+      const float* filters = conv_.weights + columns.begin * kTaps * conv_.group_in;
+      float* taps = scratch.get() + thread * kTaps * most;
+      for (int tap = 0; tap < kTaps; ++tap) {
+        alone.pack({filters + tap, kTaps, kTaps * conv_.group_in}, taps + tap * most);
+      }
+      transforms_.filter(taps, most, weights + panels_.offset(panel, 0), panels_.size(),
+                         alone.offset(0, conv_.group_in));
+    });
+  }
+
   // Each thread takes its own tiles through all three stages, which keeps them in its cache.
   Step plan_blocked(const Tiling& tiling, const Gemm& gemm, int threads, int64_t block) const {
     const int64_t blocks = std::min(tiling.count, round_up(ceil_div(tiling.count, block), threads));
@@ -220,7 +225,7 @@ class WinogradConv : public Kernel {
   int points_;
   const WinogradTransforms& transforms_;
   Panels panels_;
-  std::shared_ptr<float> weights_;
+  std::shared_ptr<const float> weights_;
   std::vector<float> zeros_;  // A pixel of padding.
   Finish finish_;
 };

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/gemm.h"
 #include "kernels/gemm_cost.h"
+#include "kernels/packed_weights.h"
 #include "kernels/simd/matvec.h"
 #include "kernels/tactics.h"
 #include "ops/axes.h"
@@ -26,14 +26,14 @@ class Dense : public Kernel {
   }
 
   Dense(const Site& site, const Params& packing)
-      : panels_(layout(site, packing)),
-        weights_(allocate_array<float>(panels_.size())),
-        finish_(site.isa, Activation::read(site.attributes())) {
+      : panels_(layout(site, packing)), finish_(site.isa, Activation::read(site.attributes())) {
     const float* data = site.constant(1)->values<float>().data();
     const MatrixView from = transposed(site) ? MatrixView{data, 1, panels_.depth()}
                                              : MatrixView{data, panels_.columns(), 1};
-    parallel_for(panels_.count(), usable_cores(), [&](int64_t panel, int) {
-      panels_.pack_panel(panel, {0, panels_.depth()}, from, weights_.get());
+    weights_ = pack_weights(panels_.size(), [&](float* packed) {
+      parallel_for(panels_.count(), usable_cores(), [&](int64_t panel, int) {
+        panels_.pack_panel(panel, {0, panels_.depth()}, from, packed);
+      });
     });
   }
 
@@ -80,7 +80,7 @@ class Dense : public Kernel {
   }
 
   Panels panels_;
-  std::shared_ptr<float> weights_;
+  std::shared_ptr<const float> weights_;
   Finish finish_;
 };
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <cstring>
 #include <numeric>
 
-#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ir/elements.h"
 #include "kernels/byte_weights.h"
+#include "kernels/packed_weights.h"
 
 namespace burnish {
 namespace {
@@ -39,9 +41,9 @@ NarrowFilters::NarrowFilters(const Site& site, int vectors)
   const auto as_they_are = [&]<class T>(Dot dot, T) {
     choose(dot);
     const auto* data = static_cast<const T*>(weights.data());
-    pack<T>(
-        site, [&](int64_t, int64_t index) { return data[index]; },
-        [](int64_t, std::span<const T>) { return true; });
+    const auto read = [&](int64_t, int64_t index) { return data[index]; };
+    const auto accept = [](int64_t, std::span<const T>) { return true; };
+    packed_ = pack_weights(packed_size(), [&](float* to) { pack<T>(site, read, accept, to); });
   };
   switch (weights.dtype()) {
     // clang-format off
@@ -62,7 +64,8 @@ void NarrowFilters::choose(Dot dot) {
 }
 
 template <class T, class Read, class Prepare>
-bool NarrowFilters::pack(const Site& site, const Read& read, const Prepare& prepare) {
+bool NarrowFilters::pack(const Site& site, const Read& read, const Prepare& prepare,
+                         float* packed) const {
   constexpr int64_t kPerWord = sizeof(float) / sizeof(T);
   const int64_t taps = conv_.taps();
   const int64_t channels = conv_.group_in;
@@ -75,15 +78,13 @@ bool NarrowFilters::pack(const Site& site, const Read& read, const Prepare& prep
 
   using Value = decltype(read(0, 0));
   std::vector<Value> filters(usable_cores() * taps * padded);
-  packed_ = allocate_array<float>(conv_.groups * panels_.size());
   std::atomic<bool> accepted = true;
   parallel_for(conv_.groups * panels_.count(), usable_cores(), [&](int64_t index, int thread) {
     const int64_t group = index / panels_.count();
     const int64_t panel = index % panels_.count();
     const std::span<Value> filter(&filters[thread * taps * padded], taps * padded);
     const int64_t row_stride = panels_.vectors_of(panel) * lanes * kPerWord;
-    T* first =
-        reinterpret_cast<T*>(packed_.get() + group * panels_.size() + panels_.offset(panel, 0));
+    T* first = reinterpret_cast<T*>(packed + group * panels_.size() + panels_.offset(panel, 0));
     const Range columns = panels_.columns_of(panel);
     for (int64_t column = 0; column < columns.size() && accepted; ++column) {
       const int64_t output = group * conv_.group_out + columns.begin + column;
@@ -113,26 +114,37 @@ void NarrowFilters::pack_integers(const Site& site) {
   const auto read = [&](int64_t output, int64_t index) -> int16_t {
     return data[index] - zeros[output];
   };
-  weight_sums_.resize(starts_.size());
-  const auto add_up = [&](int64_t output, std::span<const int16_t> filter) {
-    weight_sums_[output] = std::accumulate(filter.begin(), filter.end(), 0);
-    return true;
-  };
-  const auto fits_bytes = [&](int64_t output, std::span<const int16_t> filter) {
+  const auto fits_bytes = [&](std::span<const int16_t> filter) {
     const auto [lowest, highest] = std::ranges::minmax(filter);
-    return lowest >= INT8_MIN && highest <= INT8_MAX && add_up(output, filter) &&
+    return lowest >= INT8_MIN && highest <= INT8_MAX &&
            (!tiles_->sums_in_16_bits || sums_fit_16_bits(filter, 4 * group_words()));
+  };
+  // Each filter's sum follows the panels, so that it is kept with them.
+  const auto pack_as = [&]<class T>(T, float* to) {
+    const auto add_up = [&](int64_t output, std::span<const int16_t> filter) {
+      const int32_t sum = std::accumulate(filter.begin(), filter.end(), 0);
+      to[packed_size() + output] = std::bit_cast<float>(sum);
+      return sizeof(T) > 1 || fits_bytes(filter);
+    };
+    return pack<T>(site, read, add_up, to);
   };
 
   choose(Dot::kBytes);
+  const int64_t sums = conv_.out_channels();
   // Very few channels fill no more words as shorts, which are quicker to multiply.
-  const bool saves_words = group_words() < ceil_div(conv_.group_in, 2);
-  if (!saves_words || !pack<int8_t>(site, read, fits_bytes)) {
-    choose(Dot::kShorts);
-    pack<int16_t>(site, read, add_up);
+  if (group_words() < ceil_div(conv_.group_in, 2)) {
+    packed_ = try_packing(packed_size() + sums, [&](float* to) { return pack_as(int8_t{}, to); });
   }
+  if (!packed_) {
+    choose(Dot::kShorts);
+    packed_ = pack_weights(packed_size() + sums, [&](float* to) { pack_as(int16_t{}, to); });
+  }
+  weight_sums_.resize(starts_.size());
+  std::memcpy(weight_sums_.data(), packed_.get() + packed_size(), sums * sizeof(int32_t));
   fold_levels(site);
-  for (size_t i = 0; i < starts_.size(); ++i) starts_[i] += tiles_->input_offset * weight_sums_[i];
+  for (size_t i = 0; i < starts_.size(); ++i) {
+    starts_[i] = static_cast<int32_t>(starts_[i] + int64_t{tiles_->input_offset} * weight_sums_[i]);
+  }
 }
 
 void NarrowFilters::fold_levels(const Site& site) {
@@ -145,7 +157,7 @@ void NarrowFilters::fold_levels(const Site& site) {
   const auto zero = static_cast<int32_t>(per_channel(site.constant(kInputScale + 1), 1)[0]);
   for (size_t i = 0; i < scales.size(); ++i) {
     scales_[i] = static_cast<float>(scales[i] * scale);
-    starts_[i] = -zero * weight_sums_[i];
+    starts_[i] = static_cast<int32_t>(-int64_t{zero} * weight_sums_[i]);
   }
 }
 

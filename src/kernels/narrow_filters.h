@@ -42,10 +42,11 @@ class NarrowFilters {
  private:
   bool is_wide() const { return dot_ == Dot::kFloats || dot_ == Dot::kHalves; }
   void choose(Dot dot);
-  // Gives each output channel's weights to `prepare`, which may change or refuse them, and packs
-  // them as Ts. Returns whether all were accepted.
+  int64_t packed_size() const { return conv_.groups * panels_.size(); }
+  // Gives each output channel's weights to `prepare`, which may refuse them, and packs them as Ts.
+  // Returns whether all were accepted.
   template <class T, class Read, class Prepare>
-  bool pack(const Site& site, const Read& read, const Prepare& prepare);
+  bool pack(const Site& site, const Read& read, const Prepare& prepare, float* packed) const;
   template <class Stored>
   void pack_integers(const Site& site);
   void fold_levels(const Site& site);
@@ -54,7 +55,7 @@ class NarrowFilters {
   Dot dot_ = Dot::kFloats;
   const NarrowTiles* tiles_ = nullptr;
   Panels panels_;
-  std::shared_ptr<float> packed_;
+  std::shared_ptr<const float> packed_;
   bool has_input_levels_ = false;
   std::vector<float> scales_;
   std::vector<int32_t> weight_sums_;

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/gemm.h"
+#include "kernels/packed_weights.h"
 #include "kernels/simd/cells.h"
 #include "kernels/tactics.h"
 
@@ -251,8 +252,9 @@ class Recurrent : public Kernel {
       return site.constant(index) ? site.constant(index)->values<float>().data() : nullptr;
     };
     if (!elements(kW) || !elements(kR) || (site.node.has_input(kBias) && !elements(kBias))) return;
-    packed_ = allocate_array<float>(weights_.size());
-    weights_.pack(elements(kW), elements(kR), elements(kBias), packed_.get());
+    packed_ = pack_weights(weights_.size(), [&](float* to) {
+      weights_.pack(elements(kW), elements(kR), elements(kBias), to);
+    });
   }
 
   std::vector<Knob> knobs(const Workload& workload) const override {
@@ -268,7 +270,7 @@ class Recurrent : public Kernel {
  private:
   Recurrence net_;
   Weights weights_;
-  std::shared_ptr<float> packed_;
+  std::shared_ptr<const float> packed_;
 };
 
 }  // namespace

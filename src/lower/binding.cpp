@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/memory.h"
+#include "kernels/packed_weights.h"
 
 namespace burnish {
 namespace {
@@ -93,12 +94,13 @@ Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_he
   return binding;
 }
 
-Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here) {
-  Binding binding = choose_binding(site, schedule, tuned_here);
+void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept) {
+  if (!binding.tactic) return;
   const int64_t before = allocation_balance();
-  if (binding.tactic) binding.kernel = binding.tactic->prepare(site, binding.packing);
-  binding.packed_bytes = allocation_balance() - before;
-  return binding;
+  PackingLog log(kept);
+  binding.kernel = binding.tactic->prepare(site, binding.packing);
+  binding.packed = log.results();
+  binding.packed_bytes = allocation_balance() - before + log.reused_bytes();
 }
 
 }  // namespace burnish

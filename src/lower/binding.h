@@ -29,7 +29,8 @@ struct Binding {
   std::unique_ptr<Kernel> kernel;
   Params packing;
   const KernelChoice* choice = nullptr;
-  int64_t packed_bytes = 0;  // That the kernel holds.
+  int64_t packed_bytes = 0;    // That the kernel holds.
+  std::vector<Tensor> packed;  // The part of those that an offline model can keep.
 
   // What was tuned for these shapes or for similar ones, and otherwise the defaults.
   Params params(const Workload& workload) const;
@@ -37,7 +38,7 @@ struct Binding {
 
 // All but the kernel. Ignores the schedule's kernel choices unless `tuned_here`.
 Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_here);
-// The same with the kernel, for which it packs the node's weights.
-Binding bind_kernel(const Site& site, const Schedule& schedule, bool tuned_here);
+// Adds the kernel, for which it packs the node's weights unless they were `kept`.
+void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept);
 
 }  // namespace burnish

@@ -243,8 +243,8 @@ std::vector<bool> find_narrow_weights(const Graph& graph) {
 }
 
 void erase_unused_conversions(Graph& graph) {
-  constexpr std::string_view kConversions[] = {kQuantize, kDequantize, "Cast", "RoundToBytes",
-                                               "Mul", "cpu.MaxPool"};
+  constexpr std::string_view kConversions[] = {kQuantize,      kDequantize, "Cast",
+                                               "RoundToBytes", "Mul",       "cpu.MaxPool"};
   std::vector<int> uses = count_uses(graph);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool converts = std::ranges::count(kConversions, node->op) > 0 ||

@@ -33,6 +33,18 @@ std::vector<std::string> find_warnings(const Schedule& schedule) {
           schedule.machine, machine_key())};
 }
 
+// Most plain weights are packed by now, and the others are read again when they are used.
+void release_unneeded_pages(const OfflineModel& stored, const Program& program) {
+  const std::string_view bytes = stored.file->bytes();
+  const char* end = bytes.data() + bytes.size();
+  for (int node = 0; program.uses_kept_weights() && node < program.node_count(); ++node) {
+    for (const Tensor& kept : stored.kept.by_node[node]) {
+      if (kept.size() > 0) end = std::min(end, static_cast<const char*>(kept.data()));
+    }
+  }
+  MappedFile::release_pages(bytes.data(), end - bytes.data());
+}
+
 // The working folder may have changed by the time that the path is used.
 std::string absolute(const std::string& path) {
   const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
@@ -66,16 +78,25 @@ Model Model::load(const std::string& path, int threads) {
   OfflineModel stored = read_offline_model(path);
   threads = choose_threads(threads, stored.schedule.threads);
   auto program =
-      std::make_shared<const Program>(std::move(stored.graph), std::move(stored.schedule), threads);
-  // Most weights are packed by now. The others are read again when they are used.
-  stored.file->release_pages();
-  return ModelAccess::make(std::move(program), {}, std::move(stored.metadata));
+      std::make_shared<const Program>(std::move(stored.graph), std::move(stored.schedule), threads,
+                                      active_isa(), nullptr, stored.kept);
+  release_unneeded_pages(stored, *program);
+  Model model = ModelAccess::make(program, {}, std::move(stored.metadata));
+  if (stored.kept.by_node.empty() || program->uses_kept_weights()) return model;
+  State state = *model.state_;
+  state.warnings.emplace_back(
+      "this model's packed weights are for another CPU, number of cores or release, so it was "
+      "slower to open; convert it on this machine with --keep-packed");
+  return Model(std::make_shared<const State>(std::move(state)));
 }
 
-void Model::save(const std::string& path) const {
+void Model::save(const std::string& path) const { save(path, {}); }
+
+void Model::save(const std::string& path, const SaveOptions& options) const {
   ModelAccess::expect_not_source(*this, path);
-  write_offline_model(path, state_->program->graph(), state_->program->schedule(),
-                      state_->metadata);
+  const Program& program = *state_->program;
+  write_offline_model(path, program.graph(), program.schedule(), state_->metadata,
+                      options.keep_packed ? program.packed_weights() : KeptWeights());
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }

@@ -11,6 +11,7 @@
 #include "burnish/model.h"
 #include "ir/graph.h"
 #include "lower/schedule.h"
+#include "runtime/kept_weights.h"
 
 namespace burnish {
 
@@ -25,6 +26,7 @@ struct OfflineModel {
   std::string writer;
   std::shared_ptr<const MappedFile> file;
   Metadata metadata;
+  KeptWeights kept;
 };
 
 // Whether a file that starts with `bytes` is meant to be an offline model, whole or not.
@@ -35,6 +37,6 @@ OfflineModel read_offline_model(const std::string& path);
 
 // The file appears whole or not at all. It may be the one that `graph` was read from.
 void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule,
-                         const Metadata& metadata = {});
+                         const Metadata& metadata = {}, const KeptWeights& kept = {});
 
 }  // namespace burnish

@@ -2,12 +2,15 @@
 #include <offline_model_generated.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "base/cpu.h"
 #include "base/error.h"
+#include "base/thread_pool.h"
 #include "burnish/version.h"
 #include "ops/infer.h"
 #include "ops/lowered.h"
@@ -74,10 +77,15 @@ std::vector<std::string_view> verify_blocks(std::string_view bytes, const Offlin
     if (offset < end || offset != block_start(offset)) damaged("its weights are misplaced");
     end = offset + block->size();
     blocks.push_back(bytes.substr(start + offset, block->size()));
-    if (checksum(blocks.back()) != block->checksum()) {
-      damaged("its weights do not match their checksum");
-    }
   }
+  // Less than this is quicker to read than a thread is to start.
+  constexpr uint64_t kBytesForAThread = 1 << 20;
+  const auto threads = static_cast<int>(std::min<uint64_t>(usable_cores(), end / kBytesForAThread));
+  std::atomic<bool> intact = true;
+  parallel_for(std::ssize(blocks), threads, [&](int64_t index, int) {
+    if (checksum(blocks[index]) != model.blocks()->Get(index)->checksum()) intact = false;
+  });
+  if (!intact) damaged("its weights do not match their checksum");
   return blocks;
 }
 
@@ -97,6 +105,7 @@ class Decoder {
   OfflineModel decode(const stored::Model& model) {
     OfflineModel result = {decode_checked(model.graph()), decode(model.schedule()),
                            decode(model.writer()), file_};
+    if (model.packed()) result.kept = decode(model.packed());
     if (!model.metadata()) return result;
     for (const stored::Property* property : *model.metadata()) {
       result.metadata[decode(property->key())] = decode(property->value());
@@ -145,6 +154,19 @@ class Decoder {
     Tensor view(read_dtype(tensor->dtype()), decode_shape(tensor->shape()), block.data(), file_);
     if (view.byte_size() != block.size()) damaged("a tensor's elements do not fill its shape");
     return view;
+  }
+
+  std::vector<Tensor> decode(const stored::PackedNode* node) {
+    spend(node->tensors()->size());
+    std::vector<Tensor> tensors = list(node->tensors());
+    for (const Tensor& tensor : tensors) {
+      if (tensor.dtype() != DType::kFloat32) damaged("its packed weights are not in words");
+    }
+    return tensors;
+  }
+
+  KeptWeights decode(const stored::PackedWeights* packed) {
+    return {packed->tag(), list(packed->nodes())};
   }
 
   Dim decode(const stored::Dim* dim) {

@@ -19,16 +19,18 @@ using flatbuffers::Offset;
 // statement at a time, since their order of evaluation would otherwise decide the file's bytes.
 class Encoder {
  public:
-  Encoder(const Graph& graph, const Schedule& schedule, const Metadata& metadata) {
+  Encoder(const Graph& graph, const Schedule& schedule, const Metadata& metadata,
+          const KeptWeights& kept) {
     // Otherwise -0.0 would count as the default, and come back as 0.0.
     builder_.ForceDefaults(true);
     const auto writer = encode(BURNISH_VERSION);
     const auto stored_graph = encode(graph);
     const auto stored_schedule = encode(schedule);
+    const auto packed = kept.by_node.empty() ? 0 : encode(kept);
     const auto blocks = encode_blocks();
     const auto properties = encode(metadata);
-    builder_.Finish(
-        stored::CreateModel(builder_, writer, stored_graph, stored_schedule, blocks, properties));
+    builder_.Finish(stored::CreateModel(builder_, writer, stored_graph, stored_schedule, blocks,
+                                        properties, packed));
   }
 
   std::string_view description() const {
@@ -173,6 +175,13 @@ class Encoder {
     });
   }
 
+  Offset<stored::PackedWeights> encode(const KeptWeights& kept) {
+    const auto encode_node = [&](const std::vector<Tensor>& tensors) {
+      return stored::CreatePackedNode(builder_, list(tensors));
+    };
+    return stored::CreatePackedWeights(builder_, kept.tag, list(kept.by_node, encode_node));
+  }
+
   Offset<flatbuffers::Vector<Offset<stored::Block>>> encode_blocks() {
     uint64_t end = 0;
     return list(blocks_, [&](std::string_view block) {
@@ -191,10 +200,10 @@ class Encoder {
 }  // namespace
 
 void write_offline_model(const std::string& path, const Graph& graph, const Schedule& schedule,
-                         const Metadata& metadata) {
+                         const Metadata& metadata, const KeptWeights& kept) {
   // A new file takes the name, so a mapping of the old one stays as it is.
   AtomicFile file(path);
-  const Encoder encoder(graph, schedule, metadata);
+  const Encoder encoder(graph, schedule, metadata, kept);
   const std::string_view description = encoder.description();
   const OfflineHeader header = {.version = kOfflineFormatVersion,
                                 .description_size = static_cast<uint32_t>(description.size()),

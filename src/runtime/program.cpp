@@ -4,10 +4,16 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "base/thread_pool.h"
 #include "lower/lower.h"
+#include "runtime/offline_layout.h"
 
 namespace burnish {
+
+// A digest of the sources that decide how weights are packed. See layer.cmake.
+std::string_view packing_version();
+
 namespace {
 
 // Once packed, a file's weights need not take memory a second time.
@@ -23,7 +29,7 @@ void release_weights(const Site& site) {
 }  // namespace
 
 Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
-                 const std::function<void()>& tick)
+                 const std::function<void()>& tick, const KeptWeights& kept)
     : graph_(std::move(graph)),
       schedule_(std::move(schedule)),
       threads_(std::clamp(threads, 1, kMaxThreads)),
@@ -34,14 +40,36 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
       lowered_(backend_ ? Graph() : lower(graph_, decider_)) {
   if (backend_) return;
   add_routines();
+  for (const Site& site : sites_) {
+    bindings_.push_back(choose_binding(site, schedule_, decider_.tuned_here()));
+  }
+  uses_kept_weights_ = kept.by_node.size() == sites_.size() && kept.tag == packing_tag();
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;
-  bindings_.reserve(sites_.size());
-  for (const Site& site : sites_) {
+  for (int node = 0; node < node_count(); ++node) {
     if (tick) tick();
-    bindings_.push_back(bind_kernel(site, schedule_, decider_.tuned_here()));
-    if (bindings_.back().tactic && bindings_.back().tactic->packings) release_weights(site);
+    Binding& binding = bindings_[node];
+    prepare_kernel(binding, sites_[node],
+                   uses_kept_weights_ ? kept.by_node[node] : std::span<const Tensor>());
+    if (binding.tactic && binding.tactic->packings) release_weights(sites_[node]);
   }
+}
+
+// Even on one CPU, defaults follow the number of cores, so every node's choice is in it.
+uint64_t Program::packing_tag() const {
+  std::string text = cat("{} {} {}", packing_version(), machine_key(), isa_);
+  for (int node = 0; node < node_count(); ++node) {
+    const Binding& binding = bindings_[node];
+    text += cat("\n{} {}", kernel_key(sites_[node]), binding.tactic ? binding.tactic->name : "");
+    for (const auto& [name, value] : binding.packing) text += cat(" {}={}", name, value);
+  }
+  return checksum(text);
+}
+
+KeptWeights Program::packed_weights() const {
+  KeptWeights kept = {packing_tag()};
+  for (const Binding& binding : bindings_) kept.by_node.push_back(binding.packed);
+  return kept;
 }
 
 void Program::add_routines() {

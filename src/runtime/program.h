@@ -12,6 +12,7 @@
 #include "lower/decider.h"
 #include "lower/schedule.h"
 #include "runtime/backend.h"
+#include "runtime/kept_weights.h"
 #include "runtime/plan_cache.h"
 #include "runtime/signature.h"
 
@@ -33,9 +34,9 @@ class Program {
  public:
   // `graph` has its types inferred. `threads` is at least 1. Kernel choices that were timed on
   // another kind of machine are ignored, but stay in schedule(). `tick` is called as the weights
-  // are packed, and may throw.
+  // are packed, and may throw. `kept` spares that, if it suits this program.
   Program(Graph graph, Schedule schedule, int threads, Isa isa = active_isa(),
-          const std::function<void()>& tick = {});
+          const std::function<void()>& tick = {}, const KeptWeights& kept = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -53,6 +54,8 @@ class Program {
   int node_count() const { return static_cast<int>(sites_.size()); }
   const Site& site(int node) const { return sites_[node]; }
   const Binding& binding(int node) const { return bindings_[node]; }
+  KeptWeights packed_weights() const;
+  bool uses_kept_weights() const { return uses_kept_weights_; }
   // The first is for lowered(). The bodies of one node follow each other.
   std::span<const Routine> routines() const { return routines_; }
 
@@ -62,6 +65,7 @@ class Program {
 
  private:
   void add_routines();
+  uint64_t packing_tag() const;
 
   Graph graph_;
   Schedule schedule_;
@@ -74,6 +78,7 @@ class Program {
   std::vector<Routine> routines_;
   std::vector<Site> sites_;
   std::vector<Binding> bindings_;
+  bool uses_kept_weights_ = false;
 };
 
 }  // namespace burnish

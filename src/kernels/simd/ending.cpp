@@ -234,8 +234,8 @@ void round_rows(const Conversion& shared, const float* factors, Levels* levels) 
       const Rounder rounder(levels[row].scale, levels[row].zero);
       const ScaledRow source = {from + row * c.from_stride, factors};
       for_each_group<4>(c.columns, [&]<int N>(int64_t at, int count) BURNISH_LAMBDA {
-        rounder.store(source.at<N>(at, count),
-                      static_cast<T*>(c.to) + row * c.to_stride + at, count);
+        rounder.store(source.at<N>(at, count), static_cast<T*>(c.to) + row * c.to_stride + at,
+                      count);
       });
     }
   }
