@@ -79,19 +79,30 @@ struct Bench {
 
 TEST(Int8, StaysInBytesBetweenLayers) {
   Bench bench(kBlocks);
-  EXPECT_THAT(bench.lower(), ElementsAre(kHalfWeights, kInt8, kInt8, kInt8, kHalfWeights));
-  EXPECT_THAT(bench.result.layers[0].why, HasSubstr("few input channels"));
+  EXPECT_THAT(bench.lower(), ElementsAre(kInt8, kInt8, kInt8, kInt8, kHalfWeights));
   EXPECT_THAT(bench.result.layers[4].why, HasSubstr("too small"));
   EXPECT_LT(bench.error_of(bench.result.graph), 2e-2);
 
-  // The residual reads the bytes too, so nothing is left to convert on its own.
+  // The residual reads the bytes too, so only the image is converted on its own, once interleaved.
   const auto program = bench.job.build(bench.result.graph);
-  for (const Node& node : program->lowered().nodes) {
+  const std::span<const Node> nodes = program->lowered().nodes;
+  EXPECT_EQ(nodes[0].op + " " + nodes[1].op, "Transpose QuantizeLinear");
+  for (const Node& node : nodes.subspan(2)) {
     EXPECT_THAT(node.op, ::testing::Not(HasSubstr("uantize")));
   }
   const Census census = take_census(bench.result.graph, bench.samples[0]);
-  EXPECT_EQ(census.int8, 64 * 16 * (144 + 9 + 16));
-  EXPECT_EQ(census.total, census.int8 + 64 * 16 * 27 + 16 * 64);
+  EXPECT_EQ(census.int8, 64 * 16 * (27 + 144 + 9 + 16));
+  EXPECT_EQ(census.total, census.int8 + 16 * 64);
+}
+
+TEST(Int8, LeavesAloneALayerOverOneChannel) {
+  Bench bench(R"(
+    input x: float32[1,1,16,16]
+    const w: float32[32,1,5,5]
+    y = Conv(x, w)
+    output y)");
+  EXPECT_THAT(bench.lower(), ElementsAre(kHalfWeights));
+  EXPECT_THAT(bench.result.layers[0].why, HasSubstr("few input channels"));
 }
 
 TEST(Int8, TakesNoRangesFromGeneratedData) {
@@ -160,7 +171,7 @@ TEST(Timing, LowersOnlyTheLayersThatWin) {
   };
   bench.job.schedule.disabled.emplace(kFuseBlocks.name);
   const std::vector<Precision> precisions = bench.lower();
-  EXPECT_THAT(precisions, ElementsAre(kHalfWeights, kInt8, ::testing::_, kInt8, kHalfWeights));
+  EXPECT_THAT(precisions, ElementsAre(kInt8, kInt8, ::testing::_, kInt8, kHalfWeights));
   EXPECT_THAT(bench.result.layers[4].why, HasSubstr("measured"));
 
   // The products win as before, but what rounds their inputs costs more than they save.

@@ -28,6 +28,16 @@ def optimize(case, **arguments):
     return burnish.optimize(case.path, **defaults | arguments)
 
 
+def test_packed_weights_are_kept_on_request(encoder, tmp_path):
+    plain, packed = tmp_path / "plain.burnish", tmp_path / "packed.burnish"
+    model = burnish.convert(encoder.path, bank=tmp_path, progress=False)
+    model.save(plain)
+    model.save(packed, keep_packed=True)
+    assert packed.stat().st_size > plain.stat().st_size
+    sample = encoder.sample(batch=2, length=5)
+    encoder.check(burnish.load(packed).run(sample), sample)
+
+
 def test_a_tuned_model_is_saved_and_runs_at_other_sizes(encoder, tmp_path):
     model, spec, report = optimize(encoder, budget=0.2, threads=1, bank=tmp_path / "bank")
     model.save(tmp_path / "encoder.burnish")

@@ -80,6 +80,16 @@ void transpose_tiles(Tag tag, TransposeBlock block) {
   }
 }
 
+// Two halves to pairs, as a channel shuffle makes.
+void interleave_two(TransposeBlock block) {
+  for (int64_t next = 0; next < block.columns; next += kWide) {
+    const int64_t column = HWY_MIN(next, block.columns - kWide);
+    const uint32_t* from = block.from + column;
+    hn::StoreInterleaved2(hn::LoadU(Wide(), from), hn::LoadU(Wide(), from + block.from_stride),
+                          Wide(), block.to + 2 * column);
+  }
+}
+
 // Three planes to pixels.
 void interleave_three(TransposeBlock block) {
   for (int64_t next = 0; next < block.columns; next += kWide) {
@@ -106,7 +116,9 @@ void separate_three(TransposeBlock block) {
 }
 
 void transpose(const TransposeBlock& block) {
-  if (block.rows == 3 && block.to_stride == 3 && block.columns >= kWide) {
+  if (block.rows == 2 && block.to_stride == 2 && block.columns >= kWide) {
+    interleave_two(block);
+  } else if (block.rows == 3 && block.to_stride == 3 && block.columns >= kWide) {
     interleave_three(block);
   } else if (block.columns == 3 && block.from_stride == 3 && block.rows >= kWide) {
     separate_three(block);

@@ -176,6 +176,7 @@ Cases movement_cases(Random& random) {
   for (const int64_t size : tail_sizes()) {
     texts.push_back(transpose({size, random.between(2, 40)}, {1, 0}));
     texts.push_back(transpose({2, random.between(2, 40), size}, {0, 2, 1}));
+    texts.push_back(transpose({3, 2, size}, {0, 2, 1}));
     texts.push_back(transpose({2, 3, size}, {0, 2, 1}));
     texts.push_back(transpose({2, size, 3}, {0, 2, 1}));
   }
