@@ -13,6 +13,7 @@ from pathlib import Path
 
 import burnish
 from bench import BenchError
+from bench.chart import draw
 from bench.engines import (
     BURNISH,
     ONNX_RUNTIME,
@@ -71,9 +72,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--alone", action="store_true", help="with --level: race only Burnish's own fp32")
     add("--untuned", action="store_true", help="also race Burnish with no tuning")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here")
+    add("--chart", type=Path, metavar="FILE", help="also draw the speed-ups here, as SVG")
     options = parser.parse_args(arguments)
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {options.json.parent}")
+    for file in (options.json, options.chart):
+        if file and not file.parent.is_dir():
+            parser.error(f"there is no folder {file.parent}")
     if options.alone and not options.level:
         parser.error("--alone races a level against fp32; give --level too")
     if options.level and options.untuned:
@@ -82,8 +85,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         model in (KERAS, TORCH, *KERAS_TITLES, *TORCH_TITLES) for model in options.models
     ):
         parser.error("the Keras and PyTorch models race only in fp32; leave out --level")
-    if options.level and (options.callers > 1 or LENGTHS in options.models):
-        parser.error(f"--callers and {LENGTHS} race only in fp32; leave out --level")
+    if options.level and (options.callers > 1 or options.chart or LENGTHS in options.models):
+        parser.error(f"--callers, --chart and {LENGTHS} are only for fp32; leave out --level")
     options.models = options.models or ([STANDARD] if options.level else [STANDARD, VARIED, KERAS])
     return options
 
@@ -186,6 +189,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print(scoreboard.to_markdown())
     if options.json:
         options.json.write_text(json.dumps(scoreboard.to_dict(), indent=2) + "\n")
+    if options.chart and isinstance(scoreboard, Scoreboard):
+        options.chart.write_text(draw(scoreboard))
     disagreements = scoreboard.disagreements()
     for disagreement in disagreements:
         print(f"error: {disagreement}", file=sys.stderr)

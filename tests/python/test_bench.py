@@ -9,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from bench import BenchError
+from bench import BenchError, startup
+from bench.chart import draw
 from bench.cli import main
 from bench.engines import Engine, load_burnish, onnxruntime_variants, openvino_variants
 from bench.flops import count_flops
@@ -207,6 +209,26 @@ def test_the_scoreboard_shows_ratios_shares_and_disagreements():
     ]
     (disagreement,) = scoreboard.disagreements()
     assert disagreement.startswith("b: the outputs of Burnish are off by 2.0e-04")
+
+
+def test_the_chart_draws_bars_to_scale_and_names_as_text():
+    times = {"Burnish": 1, "ONNX Runtime": 3, "OpenVINO": 1.5}
+    results = {name: Result([seconds], error=0) for name, seconds in times.items()}
+    board = Scoreboard(
+        "CPU", dict.fromkeys(times, "1"), 2, 1, None, 1, [Row("<a>", 1, results, {})]
+    )
+    chart = ElementTree.fromstring(draw(board))
+    first, second = (float(bar.get("width")) for bar in chart.findall("{*}rect"))
+    assert first == pytest.approx(2 * second, abs=1)
+    assert {"<a>", "3.00x", "1.50x"} <= {label.text for label in chart.findall("{*}text")}
+
+
+def test_every_way_to_open_a_model_computes_it(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(startup, "in_new_process", lambda function, *args: function(*args))
+    expected = ReferenceEvaluator(onnx.load(case.path)).run(None, case.inputs)
+    for way in startup.prepare(case, 1, tmp_path):
+        assert worst_error(way.load(case, 1)(), expected) < 1e-5, way.title
+    assert list((tmp_path / "cache").glob("*.blob"))
 
 
 def test_a_wrong_name_or_missing_inputs_are_explained(case, capsys):

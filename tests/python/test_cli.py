@@ -83,6 +83,16 @@ def net(tmp_path, monkeypatch, command, make_case):
     return make_case(NET, w=(8, 3, 3, 3), s=(8,))
 
 
+def test_packed_weights_serve_this_cpu_and_are_passed_over_on_another(net, monkeypatch):
+    monkeypatch.delenv("BURNISH_ISA", raising=False)
+    burnish("convert", "net.onnx", "--keep-packed")
+    assert "packed" not in burnish("run", "net.burnish").stderr
+    assert_runs_like(net, "net.burnish", batch=2)
+    monkeypatch.setenv("BURNISH_ISA", "baseline")
+    assert "packed weights are for another CPU" in burnish("run", "net.burnish").stderr
+    assert_runs_like(net, "net.burnish", batch=2)
+
+
 def test_optimize_writes_a_model_a_report_and_progress(net):
     result = burnish("optimize", "net.onnx", "--budget=1", "--report=r.json", "--report=r.html")
     assert "Wrote net.burnish\n" in result.stdout
