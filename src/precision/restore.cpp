@@ -23,7 +23,8 @@ constexpr double kLopsided = 0.7;
 // Each must remove this many times more of the squared error that is left than it has of the work.
 constexpr double kFragility = 6;
 constexpr double kLeastRelief = 0.05;
-constexpr double kMostFragileWork = 0.08;
+// Enough for the stem and the first block of a convolutional net.
+constexpr double kMostFragileWork = 0.1;
 
 struct Group {
   Range members;
