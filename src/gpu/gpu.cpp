@@ -11,9 +11,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/scratch.h"
 #include "formats/onnx_writer.h"
 #include "gpu/engine.h"
-#include "gpu/folders.h"
+#include "gpu/engine_cache.h"
 #include "gpu/provider_form.h"
 #include "runtime/backend.h"
 #include "runtime/offline_layout.h"
@@ -51,8 +52,8 @@ std::unique_ptr<Engine> start_engine(const Target& target, const Graph& form, En
   if (spec.settings.cuda_graph) {
     spec.output_types = replayable_outputs(form, spec.settings.range).value();
   }
-  auto folder = std::make_unique<ScratchFolder>();
-  spec.path = folder->path("model.onnx");
+  auto folder = std::make_unique<Scratch>();
+  spec.path = *folder / "model.onnx";
   write_onnx(form, spec.path);
   const std::shared_ptr<const MappedFile> file = MappedFile::open(spec.path);
   spec.bytes = file->bytes();
@@ -224,10 +225,10 @@ std::string trace_runs(const Graph& graph, const Schedule& schedule, int threads
   Settings settings = read_settings(schedule, graph);
   settings.cuda_graph = false;
   if (settings.tensorrt && !settings.range.holds(inputs)) settings.tensorrt = settings.int8 = false;
-  const ScratchFolder folder;
-  const std::unique_ptr<Engine> engine = start_engine(
-      find_target(), provider_form(graph, settings),
-      {.settings = settings, .threads = threads, .trace_prefix = folder.path("trace")});
+  const Scratch folder;
+  const std::unique_ptr<Engine> engine =
+      start_engine(find_target(), provider_form(graph, settings),
+                   {.settings = settings, .threads = threads, .trace_prefix = folder / "trace"});
   const std::shared_lock lock(capture_mutex);
   for (int run = 0; run < runs; ++run) engine->run(inputs);
   return std::string(MappedFile::open(engine->end_trace())->bytes());

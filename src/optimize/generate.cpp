@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "ir/elements.h"
 #include "optimize/input_use.h"
 #include "optimize/words.h"
@@ -31,7 +32,7 @@ constexpr int64_t kColors = 3;
 constexpr int64_t kLargestVolume = 32;
 
 bool mentions(std::string_view name, std::string_view word) {
-  return lowercase(name).find(word) != std::string::npos;
+  return has_part(lowercase(name), word);
 }
 
 int64_t usual_size(const Dims& shape, size_t axis, Guess guess) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/format.h"
+#include "base/text.h"
 #include "ops/lowered.h"
 
 namespace burnish {
@@ -16,13 +17,6 @@ namespace {
 constexpr size_t kMaxFileBytes = 4 << 20;
 constexpr size_t kMaxFrames = 64;
 constexpr size_t kNowhere = std::string_view::npos;
-
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != kNowhere; }
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 // Python ends a line at LF, CRLF or CR.
 std::vector<std::string_view> split_lines(std::string_view text) {
@@ -69,7 +63,7 @@ std::optional<SourceLine> parse_tracer_frame(std::string_view text) {
 bool is_machinery(const SourceLine& frame) {
   constexpr std::string_view kPlaces[] = {"-packages/torch/", "/torch/nn/", "/_exporter/",
                                           "<eval_with_key>", "<frozen "};
-  return std::ranges::any_of(kPlaces, [&](auto place) { return holds(frame.file, place); });
+  return std::ranges::any_of(kPlaces, [&](auto place) { return has_part(frame.file, place); });
 }
 
 // Whether `origin` is the node that the kernel for `node` is mainly about.
@@ -78,7 +72,7 @@ bool leads(const NodeOrigin& origin, const Node& node) {
   const std::string_view op = origin.op;
   if (!is_lowered(node.op)) return op == node.op;
   return node.op.ends_with(op) ||
-         std::ranges::any_of(kProducts, [&](auto product) { return holds(op, product); });
+         std::ranges::any_of(kProducts, [&](auto product) { return has_part(op, product); });
 }
 
 }  // namespace
@@ -102,7 +96,7 @@ std::vector<SourceLine> parse_stack(std::string_view stack) {
 }
 
 bool is_library_file(std::string_view path) {
-  return holds(path, "/site-packages/") || holds(path, "/dist-packages/");
+  return has_part(path, "/site-packages/") || has_part(path, "/dist-packages/");
 }
 
 std::string short_place(const SourceLine& line) {

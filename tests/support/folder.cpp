@@ -1,25 +1,13 @@
 #include "support/folder.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
 
-#include "base/error.h"
-
 namespace burnish::testing {
 
 namespace fs = std::filesystem;
-
-TemporaryFolder::TemporaryFolder() : root_(fs::temp_directory_path() / "burnish-test-XXXXXX") {
-  BURNISH_CHECK(mkdtemp(root_.data()) != nullptr);
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(root_, ignored);
-}
 
 std::string TemporaryFolder::write(std::string_view name, std::string_view bytes) const {
   fs::create_directories(fs::path(path(name)).parent_path());
@@ -36,7 +24,9 @@ std::string TemporaryFolder::read(std::string_view name) const {
 
 std::vector<std::string> TemporaryFolder::names() const {
   std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(root_)) names.push_back(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(root_.path())) {
+    names.push_back(entry.path().filename());
+  }
   std::ranges::sort(names);
   return names;
 }

@@ -5,17 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/scratch.h"
+
 namespace burnish::testing {
 
 // A new, empty folder, which is removed with all that it holds.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  std::string path(std::string_view name) const { return root_ + "/" + std::string(name); }
+  std::string path(std::string_view name) const { return root_ / name; }
   // Makes the folders on the way too. Returns the path.
   std::string write(std::string_view name, std::string_view bytes) const;
   std::string read(std::string_view name) const;
@@ -23,7 +20,7 @@ class TemporaryFolder {
   std::vector<std::string> names() const;
 
  private:
-  std::string root_;
+  Scratch root_;
 };
 
 }  // namespace burnish::testing

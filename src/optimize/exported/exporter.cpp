@@ -14,13 +14,14 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/scratch.h"
 
 namespace burnish {
 
@@ -42,49 +43,13 @@ constexpr int kArchiveSlot = 4;
 constexpr int kTickMs = 100;
 constexpr int kPatienceMs = 3000;
 
-class Descriptor {
- public:
-  // Moves it clear of the slots, which the child would otherwise fill one over another.
-  explicit Descriptor(int number) : number_(fcntl(number, F_DUPFD_CLOEXEC, kArchiveSlot + 1)) {
-    const int error = errno;
-    close(number);
-    if (number_ < 0) fail("Python cannot be started: {}", std::strerror(error));
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(number_); }
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
-// For the child's files, which it cannot remove if it is killed or crashes.
-class Scratch {
- public:
-  Scratch() {
-    const char* parent = std::getenv("TMPDIR");
-    if (!parent || *parent == '\0') parent = "/tmp";
-    path_ = cat("{}/burnish-XXXXXX", parent);
-    if (!mkdtemp(path_.data())) {
-      fail("the export cannot be written in {}: {}; set TMPDIR", parent, std::strerror(errno));
-    }
-    // The child makes it again once it is ready to remove it, as Ctrl-C ends this process at once.
-    rmdir(path_.c_str());
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const char* path() const { return path_.c_str(); }
-
- private:
-  std::string path_;
-};
+// The child would otherwise fill the slots one over another.
+Descriptor clear_of_slots(int number) {
+  const Descriptor first(number);
+  Descriptor moved(fcntl(number, F_DUPFD_CLOEXEC, kArchiveSlot + 1));
+  if (!moved) fail("Python cannot be started: {}", std::strerror(errno));
+  return moved;
+}
 
 bool wants_tracebacks() {
   const char* value = std::getenv("BURNISH_TRACEBACK");
@@ -95,12 +60,14 @@ class Child {
  public:
   Child(std::string python, const int (&sockets)[2], std::function<void()> tick)
       : python_(std::move(python)),
-        socket_(sockets[0]),
-        log_(memfd_create("exporter log", MFD_CLOEXEC)),
+        socket_(clear_of_slots(sockets[0])),
+        log_(clear_of_slots(memfd_create("exporter log", MFD_CLOEXEC))),
         tick_(std::move(tick)) {
-    const Descriptor other_end(sockets[1]);
-    scratch_.emplace();
-    const Descriptor archive(memfd_create("exporter", MFD_CLOEXEC));
+    const Descriptor other_end = clear_of_slots(sockets[1]);
+    const char* scratch = scratch_.emplace().path().c_str();
+    // The child makes it again once it is ready to remove it, as Ctrl-C ends this process at once.
+    rmdir(scratch);
+    const Descriptor archive = clear_of_slots(memfd_create("exporter", MFD_CLOEXEC));
     const std::string_view bytes = exporter_archive();
     if (write(archive.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
       fail("Python cannot be started: {}", std::strerror(errno));
@@ -114,7 +81,7 @@ class Child {
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, other_end.get(), kSocketSlot);
     posix_spawn_file_actions_adddup2(&actions, archive.get(), kArchiveSlot);
-    const char* const arguments[] = {python_.c_str(), "-c", kStart, scratch_->path(), nullptr};
+    const char* const arguments[] = {python_.c_str(), "-c", kStart, scratch, nullptr};
     const int error = posix_spawnp(&process_, python_.c_str(), &actions, nullptr,
                                    const_cast<char* const*>(arguments), environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -216,6 +183,7 @@ class Child {
   std::string python_;
   Descriptor socket_;
   Descriptor log_;
+  // For the child's files, which it cannot remove if it is killed or crashes.
   std::optional<Scratch> scratch_;
   std::function<void()> tick_;
   pid_t process_ = 0;

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "optimize/words.h"
-#include "service/support/ids.h"
 
 namespace burnish::service {
 namespace {
@@ -19,10 +18,6 @@ namespace {
 }
 
 }  // namespace
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
 
 Descriptor open_file(const fs::path& path, int flags, int mode) {
   Descriptor file(open(path.c_str(), flags | O_CLOEXEC, mode));
@@ -92,10 +87,6 @@ fs::path inner_path(std::string name) {
     fail("the file '{}' lies more than {} folders deep", name, kMaxFolders);
   }
   return path;
-}
-
-Scratch::Scratch(const fs::path& parent) : path_(parent / cat("burnish-{}", new_id())) {
-  fs::create_directory(path_);
 }
 
 }  // namespace burnish::service

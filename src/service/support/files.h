@@ -6,7 +6,9 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
+
+#include "base/descriptor.h"
+#include "base/scratch.h"
 
 namespace burnish::service {
 
@@ -14,24 +16,6 @@ namespace fs = std::filesystem;
 
 // Of one model, data set or archive.
 constexpr size_t kMaxFiles = 10'000;
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int get() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
-
- private:
-  int number_ = -1;
-};
 
 // Gives the next piece of a stream, which lasts until the next call, and an empty one at the end.
 using Pieces = std::function<std::string_view()>;
@@ -55,20 +39,5 @@ void discard(const fs::path& path);
 bool is_within(const fs::path& path, const fs::path& folder);
 // A name from an upload or archive, as a path that cannot leave the folder that it is put in.
 fs::path inner_path(std::string name);
-
-// A new folder, which goes with all that is in it.
-class Scratch {
- public:
-  explicit Scratch(const fs::path& parent);
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { discard(path_); }
-
-  const fs::path& path() const { return path_; }
-  fs::path operator/(const fs::path& name) const { return path_ / name; }
-
- private:
-  fs::path path_;
-};
 
 }  // namespace burnish::service

@@ -1,6 +1,5 @@
 #include "service/support/text.h"
 
-#include <algorithm>
 #include <charconv>
 
 namespace burnish::service {
@@ -17,12 +16,6 @@ std::pair<std::string_view, std::string_view> split_once(std::string_view text, 
   const size_t at = text.find(separator);
   if (at == std::string_view::npos) return {text, ""};
   return {text.substr(0, at), text.substr(at + 1)};
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
 std::optional<int64_t> whole_number(std::string_view text) {

@@ -7,18 +7,17 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
+
 namespace burnish::service {
+
+using burnish::trimmed;
 
 // Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
 // What comes before and after the first separator. Without one, the second is empty.
 std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator);
-std::string_view trimmed(std::string_view text);
 // Nothing unless all of `text` is digits, and few enough.
 std::optional<int64_t> whole_number(std::string_view text);
-
-inline bool has_part(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 }  // namespace burnish::service

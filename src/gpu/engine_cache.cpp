@@ -1,15 +1,13 @@
-#include "gpu/folders.h"
+#include "gpu/engine_cache.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 
-#include "base/error.h"
+#include "base/format.h"
 #include "runtime/offline_layout.h"
 
 namespace burnish::gpu {
@@ -25,20 +23,6 @@ std::string folder_in(const char* variable, std::string_view rest = "") {
 
 }  // namespace
 
-ScratchFolder::ScratchFolder() {
-  std::string parent = folder_in("TMPDIR");
-  if (parent.empty()) parent = "/tmp";
-  root_ = parent + "/burnish-gpu-XXXXXX";
-  if (!mkdtemp(root_.data())) {
-    fail("cannot make a folder in {}: {}; set TMPDIR", parent, std::strerror(errno));
-  }
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(root_, ignored);
-}
-
 EngineCache::EngineCache(const std::string& card_type, std::string_view identity) {
   std::string cache = folder_in("XDG_CACHE_HOME");
   if (cache.empty()) cache = folder_in("HOME", "/.cache");
@@ -47,14 +31,10 @@ EngineCache::EngineCache(const std::string& card_type, std::string_view identity
       cat("{}/burnish/engines/{}/{:016x}", cache, card_type, checksum(identity));
   std::error_code ignored;
   fs::create_directories(folder, ignored);
-  lock_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (lock_ < 0) return;
-  while (flock(lock_, LOCK_EX) != 0 && errno == EINTR) continue;
+  lock_ = Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock_) return;
+  while (flock(lock_.get(), LOCK_EX) != 0 && errno == EINTR) continue;
   folder_ = folder;
-}
-
-EngineCache::~EngineCache() {
-  if (lock_ >= 0) close(lock_);
 }
 
 bool EngineCache::clear() {

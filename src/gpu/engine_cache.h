@@ -1,24 +1,12 @@
-// The files that a session needs: its model for a moment, and TensorRT's engines for good.
+// Where TensorRT's engines are kept.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
+
 namespace burnish::gpu {
-
-// Private to this user, and removed with all that it holds.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  std::string path(std::string_view name) const { return root_ + "/" + std::string(name); }
-
- private:
-  std::string root_;
-};
 
 // A folder in the user's cache for the engines of one model on one type of card, which no other
 // process uses while this lives. ONNX Runtime names an engine without looking at the weights, so
@@ -27,9 +15,6 @@ class EngineCache {
  public:
   // `identity` stands for the model, and all else that an engine depends on.
   EngineCache(const std::string& card_type, std::string_view identity);
-  EngineCache(const EngineCache&) = delete;
-  EngineCache& operator=(const EngineCache&) = delete;
-  ~EngineCache();
 
   // Empty if it cannot be made.
   const std::string& folder() const { return folder_; }
@@ -38,7 +23,7 @@ class EngineCache {
 
  private:
   std::string folder_;
-  int lock_ = -1;
+  Descriptor lock_;
 };
 
 }  // namespace burnish::gpu

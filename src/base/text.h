@@ -1,0 +1,19 @@
+// Looking at text. Formatting it is in format.h.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+namespace burnish {
+
+inline bool has_part(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+}  // namespace burnish
