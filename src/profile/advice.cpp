@@ -35,25 +35,6 @@ bool is_about_same(const Finding& a, const Finding& b) {
   return std::ranges::count(b.nodes, a.nodes[0].name, &NodeOrigin::name) > 0;
 }
 
-// A line that runs in each layer gives one finding, at the cost of them all.
-Findings merged_by_line(Findings findings) {
-  std::ranges::stable_sort(findings, std::greater(), &Finding::cost_ms);
-  Findings merged;
-  std::map<std::pair<std::string, int>, size_t> places;
-  for (Finding& finding : findings) {
-    const SourceLine where = finding.where();
-    const auto [place, is_new] = places.try_emplace({where.file, where.line}, merged.size());
-    if (is_new || where.file.empty()) {
-      merged.push_back(std::move(finding));
-      continue;
-    }
-    merged[place->second].cost_ms += finding.cost_ms;
-    ++merged[place->second].occurrences;
-    merged[place->second].add(finding.nodes);
-  }
-  return merged;
-}
-
 // Removes the twin of `finding` from `others`, and gives it.
 std::optional<Finding> take_twin(const Finding& finding, Findings& others) {
   const auto twin = std::ranges::find_if(

@@ -5,33 +5,13 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "burnish/profile.h"
+#include "profile/finding.h"
 #include "profile/listing.h"
 #include "profile/measurement.h"
 
 namespace burnish {
-
-struct Finding {
-  // The first is the place to change.
-  std::vector<NodeOrigin> nodes;
-  double cost_ms = 0;
-  // Whole sentences: the cause, and then the change.
-  std::string message;
-  std::string before;
-  std::string after;
-  // Set if the line to change is further out than the first node's own.
-  SourceLine line;
-  int occurrences = 1;  // Of the fault at that line.
-
-  SourceLine where() const { return line.file.empty() ? nodes[0].line() : line; }
-  void add(std::span<const NodeOrigin> more) {
-    nodes.insert(nodes.end(), more.begin(), more.end());
-  }
-};
-
-using Findings = std::vector<Finding>;
 
 // On how the model was written.
 Findings repeated_transpose(const Listing& listing);

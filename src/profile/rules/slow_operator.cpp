@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "optimize/words.h"
 #include "profile/rules.h"
-#include "profile/source_code.h"
 
 namespace burnish {
 namespace {
@@ -134,26 +133,6 @@ std::optional<Finding> examine(const Evidence& evidence, const std::vector<size_
     return finding;
   }
   return std::nullopt;
-}
-
-// One change to a line mends all of its kernels that have the same fault.
-Findings merged_by_repair(Findings findings) {
-  std::ranges::stable_sort(findings, std::greater(), &Finding::cost_ms);
-  Findings merged;
-  for (Finding& finding : findings) {
-    const auto twin = std::ranges::find_if(merged, [&](const Finding& other) {
-      return same_line(other.where(), finding.where()) && other.after == finding.after;
-    });
-    if (twin == merged.end()) {
-      merged.push_back(std::move(finding));
-      continue;
-    }
-    twin->message +=
-        cat(" Another {} of this line has the same cause.", milliseconds(finding.cost_ms));
-    twin->cost_ms += finding.cost_ms;
-    twin->add(finding.nodes);
-  }
-  return merged;
 }
 
 }  // namespace
