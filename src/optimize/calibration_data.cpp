@@ -83,4 +83,19 @@ int CalibrationData::show(const Graph& graph, const PrecisionJob::SampleVisitor&
   return shown;
 }
 
+std::optional<CalibrationData> open_calibration_data(Options& options, const Graph& graph,
+                                                     Progress& progress) {
+  if (options.metric && options.level == Level::kLossless) {
+    progress.warn("the metric is not used, since the lossless level lowers no precision");
+  }
+  if (!options.calib_data) return std::nullopt;
+  if (options.level != Level::kInt8) {
+    progress.warn("calib_data is not used, since only the level int8 calibrates");
+    return std::nullopt;
+  }
+  CalibrationData data(options.calib_data, graph);
+  if (options.test_data.empty()) options.test_data = data.lend_for_tests();
+  return data;
+}
+
 }  // namespace burnish

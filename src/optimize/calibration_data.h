@@ -32,4 +32,9 @@ class CalibrationData {
   bool is_lent_ = false;
 };
 
+// Nothing unless the level calibrates. Warns of a metric or data that it has no use for. If
+// `options` have no test data, they borrow it.
+std::optional<CalibrationData> open_calibration_data(Options& options, const Graph& graph,
+                                                     Progress& progress);
+
 }  // namespace burnish

@@ -17,6 +17,7 @@
 #include "optimize/options.h"
 #include "optimize/precision_step.h"
 #include "optimize/report_view.h"
+#include "optimize/rewriting.h"
 #include "optimize/source_options.h"
 #include "optimize/tuning.h"
 #include "runtime/model_access.h"
@@ -27,15 +28,12 @@ namespace {
 // The percentage at which each stage ends.
 constexpr double kImported = 3;
 constexpr double kBaselineRun = 6;
-constexpr double kRewritten = 25;
 constexpr double kSubgraphsTuned = 50;
 constexpr double kTuned = 94;
 constexpr double kMeasured = 99;
 
-// The shares of the budget that may be gone by the end of the passes, of the lowering steps and of
-// subgraph tuning. Operator tuning gets all that is left.
-constexpr double kPassShare = 0.15;
-constexpr double kLoweringShare = 0.22;
+// The share of the budget that may be gone by the end of subgraph tuning. Operator tuning gets all
+// that is left.
 constexpr double kSubgraphShare = 0.5;
 
 // Races that are this short are run even for a model that the bank knows.
@@ -97,75 +95,13 @@ std::optional<Rewrite> inherited_tuning(const Schedule& source, int threads, boo
 // Laps also stand in for the races that the budget runs out for.
 enum class StepTiming : uint8_t { kNone, kLaps, kRaces };
 
-// The steps that come before tuning.
-class Rewriting {
- public:
-  // What the schedule of the `source` has switched off stays off.
-  Rewriting(std::span<const Pass> passes, const std::optional<Rewrite>& last,
-            const Schedule& source, const Options& options)
-      : all_(pass_rewrites(passes)), source_(source), options_(options) {
-    const auto is_on = [&](const Rewrite& step) { return why_off(step).empty(); };
-    passes_ = std::ranges::count_if(all_, is_on);
-    std::ranges::move(lowering_rewrites(), std::back_inserter(all_));
-    if (last) all_.push_back(*last);
-    std::ranges::copy_if(all_, std::back_inserter(enabled_), is_on);
-  }
-
-  Recipe unchecked(Recipe recipe) const {
-    apply_unchecked(enabled_, recipe);
-    return recipe;
-  }
-
-  std::vector<StepReport> run(Guard& guard, StepTiming timing, const Budget& budget,
-                              Progress& progress) const {
-    if (timing == StepTiming::kRaces) return one_by_one(guard, budget, /*laps=*/true, progress);
-    return together(guard, timing == StepTiming::kLaps, progress);
-  }
-
- private:
-  // Races each step while the budget allows.
-  std::vector<StepReport> one_by_one(Guard& guard, const Budget& budget, bool laps,
-                                     Progress& progress) const {
-    std::vector<StepReport> steps;
-    for (size_t i = 0; i < enabled_.size(); ++i) {
-      progress.begin_share(enabled_[i].name, kRewritten, enabled_.size() - i);
-      Trial trial = {.later = std::span(enabled_).subspan(i + 1), .laps = laps};
-      const double left = budget.left(i < passes_ ? kPassShare : kLoweringShare);
-      if (guard.seconds_to_race(kShortRace) < left) trial.rules = kShortRace;
-      steps.push_back(guard.attempt(enabled_[i], trial));
-    }
-    return with_disabled(std::move(steps));
-  }
-
-  // Checks the steps together, and one by one only to find out which is at fault.
-  std::vector<StepReport> together(Guard& guard, bool laps, Progress& progress) const {
-    std::optional<std::vector<StepReport>> steps = guard.attempt_together(enabled_, laps);
-    return steps ? with_disabled(std::move(*steps))
-                 : one_by_one(guard, Budget(0, nullptr), laps, progress);
-  }
-
-  std::string why_off(const Rewrite& step) const {
-    if (spares_memory(options_, step.name)) return "takes memory that a small device may lack";
-    if (is_disabled(options_, step.name)) return "disabled by the user";
-    return source_.disabled.contains(step.name) ? "disabled in the offline source" : "";
-  }
-
-  std::vector<StepReport> with_disabled(std::vector<StepReport> steps) const {
-    for (ptrdiff_t i = 0; i < std::ssize(all_); ++i) {
-      const std::string why = why_off(all_[i]);
-      if (why.empty()) continue;
-      steps.insert(steps.begin() + i, {std::string(all_[i].name), std::string(all_[i].summary),
-                                       StepStatus::kSkipped, why});
-    }
-    return steps;
-  }
-
-  std::vector<Rewrite> all_;
-  std::vector<Rewrite> enabled_;
-  size_t passes_ = 0;  // The first so many that are enabled.
-  const Schedule& source_;
-  const Options& options_;
-};
+// The passes, the lowering steps, and then `last`.
+Rewriting cpu_rewriting(std::span<const Pass> passes, const std::optional<Rewrite>& last,
+                        const Schedule& source, const Options& options) {
+  std::vector<Rewrite> later = lowering_rewrites();
+  if (last) later.push_back(*last);
+  return {passes, later, source, options};
+}
 
 // A single stage keeps its time for the search, and a model that the bank knows has had its steps
 // timed before.
@@ -242,8 +178,8 @@ std::shared_ptr<const Program> convert_checked(OpenedSource& opened, const Optio
 
   std::vector<StepReport> steps;
   if (!opened.is_offline()) {
-    steps = Rewriting(all_passes(), {}, source.schedule, options)
-                .run(guard, StepTiming::kNone, none, progress);
+    steps = cpu_rewriting(all_passes(), {}, source.schedule, options)
+                .together(guard, /*laps=*/false, progress);
   }
   const auto lowering =
       precision.run(guard, none, formats_for(options, NumberFormats::of(active_isa())));
@@ -304,10 +240,13 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
   Report report = {.diagnosis = guard.test_set().diagnosis, .source = std::move(source.info)};
 
   Bank bank(Bank::locate(options.bank));
-  const Rewriting steps(passes, inherited_tuning(inherited, threads, is_away), inherited, options);
+  const Rewriting steps =
+      cpu_rewriting(passes, inherited_tuning(inherited, threads, is_away), inherited, options);
   const auto is_known = [&] { return is_familiar(steps.unchecked(baseline), threads, bank); };
   const StepTiming timing = choose_step_timing(guard, budget, route.stages, is_known);
-  report.optimizations = steps.run(guard, timing, budget, progress);
+  report.optimizations = timing == StepTiming::kRaces
+                             ? steps.one_by_one(guard, budget, /*laps=*/true, progress)
+                             : steps.together(guard, timing == StepTiming::kLaps, progress);
   if (auto step = precision.run(guard, budget, formats_for(options, route.formats)))
     report.optimizations.push_back(*step);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <utility>
 
 #include "base/format.h"
@@ -11,7 +10,8 @@
 #include "ir/elements.h"
 #include "ir/walk.h"
 #include "ops/lowered.h"
-#include "optimize/logits.h"
+#include "optimize/examiner.h"
+#include "optimize/layer_report.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
 #include "precision/census.h"
@@ -30,15 +30,11 @@ struct Phase {
 
 // In the order of PrecisionPhase.
 constexpr Phase kPhases[] = {{"calibrate", 29}, {"time_precision", 33}, {"guard_accuracy", 38}};
-// In the order of Precision.
-constexpr std::string_view kPrecisions[] = {"float32", "float16 weights", "bfloat16", "int8"};
 
 // The share of the budget that racing the layers may take.
 constexpr double kTimingShare = 0.15;
 // Tuning changes how sums round, which must not tip the model over the error budget.
 constexpr double kUsableError = 0.95;
-// Where a metric has accepted a larger error, later steps may add this much to it.
-constexpr double kErrorLeeway = 1.25;
 
 int count_at(const Lowered& lowered, Precision precision) {
   return static_cast<int>(std::ranges::count(lowered.layers, precision, &LayerOutcome::precision));
@@ -58,27 +54,6 @@ bool is_blank(const Tensors& sample) {
          std::ranges::any_of(sample, [](const Tensor& tensor) { return tensor.size() > 1; });
 }
 
-Examiner make_examiner(Guard& guard, const Options& options) {
-  // A budget of the user's own means just what it says.
-  const Graph& graph = guard.recipe().graph;
-  const bool is_strict = !options.max_error && !options.metric;
-  const std::vector<size_t> logits = is_strict ? find_logits(graph) : std::vector<size_t>();
-  const auto error_of = [&guard, logits](const Guard::Checked& checked) {
-    return std::max(worst_of(checked.accuracy.outputs).error,
-                    centred_error(logits, checked.results, guard.test_set().answers));
-  };
-  const double unit = std::max(level_budget(options), std::numeric_limits<double>::min());
-  const auto error = [&guard, error_of, unit](const Graph& variant) {
-    return error_of(guard.check({variant, guard.recipe().schedule}, /*with_metric=*/false)) / unit;
-  };
-  const auto accepts = [&guard, error_of](const Graph& variant) {
-    const Guard::Checked checked = guard.check({variant, guard.recipe().schedule});
-    return error_of(checked) <= kUsableError * checked.accuracy.budget &&
-           describe_breach(checked.accuracy).empty();
-  };
-  return {error, accepts, guard.test_set().samples.size(), !logits.empty()};
-}
-
 // Where lowering turns float16 weights into float32.
 std::string find_widening(const Program& program) {
   const int in_kernel = count_nodes(program.lowered(), [](const Graph& graph, const Node& node) {
@@ -96,25 +71,19 @@ PrecisionStep::PrecisionStep(const OpenedSource& source, Options options, Progre
       progress_(progress),
       was_lowered_before_(source.is_offline() && (is_quantized(source.recipe.graph) ||
                                                   has_16_bit_weights(source.recipe.graph))) {
-  if (!options_.test_data.empty()) source_ = CalibrationSource::kTestData;
-  if (options_.metric && options_.level == Level::kLossless) {
-    progress.warn("the metric is not used, since the lossless level lowers no precision");
+  const bool has_test_data = !options_.test_data.empty();
+  calibration_data_ = open_calibration_data(options_, source.recipe.graph, progress);
+  borrows_test_data_ = calibration_data_ && !has_test_data;
+  if (calibration_data_) {
+    source_ = CalibrationSource::kCalibrationData;
+  } else if (has_test_data) {
+    source_ = CalibrationSource::kTestData;
   }
-  if (!options_.calib_data) return;
-  if (options_.level != Level::kInt8) {
-    progress.warn("calib_data is not used, since only the level int8 calibrates");
-    return;
-  }
-  source_ = CalibrationSource::kCalibrationData;
-  calibration_data_.emplace(options_.calib_data, source.recipe.graph);
-  borrows_test_data_ = options_.test_data.empty();
-  if (borrows_test_data_) options_.test_data = calibration_data_->lend_for_tests();
 }
 
 std::optional<StepReport> PrecisionStep::run(Guard& guard, Budget& budget, NumberFormats formats) {
   if (options_.level == Level::kLossless) return std::nullopt;
-  const double allowed = std::max(guard.accuracy().budget, level_budget(options_));
-  guard.allow(allowed);
+  guard.allow(std::max(guard.accuracy().budget, level_budget(options_)));
   StepReport step = {std::string(kName), std::string(kSummary)};
   if (was_lowered_before_) {
     step.why = "the offline source has its precision already; start from the original to change it";
@@ -122,20 +91,9 @@ std::optional<StepReport> PrecisionStep::run(Guard& guard, Budget& budget, Numbe
     return step;
   }
 
-  const bool metric_alone = options_.metric && !options_.max_error;
   if (options_.metric)
     guard.hold_to(options_.metric, options_.max_drop.value_or(Options::kDefaultDrop));
-  if (metric_alone) guard.allow(std::numeric_limits<double>::infinity());
-  try {
-    step = search(guard, budget, formats);
-  } catch (const std::exception& error) {
-    if (progress_.stopped()) throw;
-    step.status = StepStatus::kReverted;
-    step.why = cat("failed: {}", error.what());
-  }
-  if (metric_alone) {
-    guard.allow(std::max(allowed, kErrorLeeway * worst_of(guard.accuracy().outputs).error));
-  }
+  run_search(guard, options_, progress_, step, [&] { step = search(guard, budget, formats); });
   if (step.status == StepStatus::kReverted) {
     progress_.warn(cat("the model is left lossless: {}", step.why));
   } else {
@@ -188,7 +146,7 @@ PrecisionJob PrecisionStep::make_job(Guard& guard, const Budget& budget, NumberF
     job.timing.seconds = kTimingShare * budget.total();
     job.timing.progress = [this](double fraction) { progress_.advance(fraction); };
   }
-  job.examiner = make_examiner(guard, options_);
+  job.examiner = make_examiner(guard, guard.recipe(), options_, kUsableError);
   return job;
 }
 
@@ -237,10 +195,9 @@ void PrecisionStep::warn_of_weak_spots(const Guard& guard) const {
 
 void PrecisionStep::describe(const Program& result, const Tensors& sample, Report& report) const {
   const Census census = take_census(result.graph(), sample);
-  const auto share_of = [&](double work) { return census.total > 0 ? work / census.total : 0; };
   PrecisionReport& precision = report.precision;
-  precision.int8_share = share_of(census.int8);
-  precision.bfloat16_share = share_of(census.bfloat16);
+  precision.int8_share = share_in(census, census.int8);
+  precision.bfloat16_share = share_in(census, census.bfloat16);
   if (has_16_bit_weights(result.graph())) {
     precision.half_format = census.bfloat16 > 0 ? "bfloat16" : "float16";
     if (census.bfloat16 == 0) precision.widened = find_widening(result);
@@ -250,17 +207,14 @@ void PrecisionStep::describe(const Program& result, const Tensors& sample, Repor
   const auto step = std::ranges::find(report.optimizations, kName, &StepReport::name);
   const bool is_undone = step != report.optimizations.end() && step->changes > 0 &&
                          step->status == StepStatus::kReverted;
-  for (const LayerOutcome& outcome : lowered_.layers) {
-    const Precision kept = is_undone ? Precision::kFloat32 : outcome.precision;
-    LayerReport& layer = precision.layers.emplace_back(
-        LayerReport{.name = outcome.origin.node,
-                    .op = outcome.origin.op,
-                    .precision = std::string(kPrecisions[static_cast<size_t>(kept)]),
-                    .share = share_of(outcome.multiply_adds),
-                    .why = std::string(is_undone ? "the step was reverted" : outcome.why)});
-    if (kept == Precision::kInt8) layer.activations = outcome.is_static ? "static" : "dynamic";
-    if (kept != lowered_.goal) report.accuracy.kept_at_higher_precision.push_back(layer.name);
+  std::vector<LayerOutcome> layers = lowered_.layers;
+  if (is_undone) {
+    for (LayerOutcome& layer : layers) {
+      layer.precision = Precision::kFloat32;
+      layer.why = "the step was reverted";
+    }
   }
+  report_layers(layers, lowered_.goal, census, options_.device, report);
   if (is_undone || count_at(lowered_, Precision::kInt8) == 0) return;
   precision.evened_inputs = lowered_.evened_inputs;
   if (std::ranges::any_of(lowered_.layers, &LayerOutcome::is_static)) {
@@ -272,7 +226,7 @@ void PrecisionStep::describe(const Program& result, const Tensors& sample, Repor
 std::string PrecisionStep::summary() const {
   return cat("{} of {} at {}{}", count_at(lowered_, lowered_.goal),
              count_of(std::ssize(lowered_.layers), "layer"),
-             kPrecisions[static_cast<size_t>(lowered_.goal)],
+             precision_name(lowered_.goal, options_.device),
              lowered_.restored > 0 ? cat(", {} kept higher for accuracy", lowered_.restored) : "");
 }
 

@@ -14,6 +14,7 @@
 #include "optimize/gpu/tuner.h"
 #include "optimize/options.h"
 #include "optimize/report_view.h"
+#include "optimize/rewriting.h"
 #include "optimize/source_options.h"
 #include "runtime/model_access.h"
 
@@ -22,15 +23,11 @@ namespace {
 
 // The percentage at which each stage ends.
 constexpr double kBaselineEnd = 8;
-constexpr double kPassesEnd = 25;
 constexpr double kFloat16End = 35;
 constexpr double kProviderEnd = 70;
 constexpr double kInt8End = 88;
 constexpr double kReplayEnd = 94;
 constexpr double kRaceEnd = 99;
-
-// Of the budget.
-constexpr double kShareOfPasses = 0.15;
 
 // A job, up to the point at which the guard holds its result.
 class Steps {
@@ -78,29 +75,11 @@ class Steps {
   }
 
   void run_passes(std::span<const Pass> passes) {
-    const std::vector<Rewrite> all = pass_rewrites(passes);
-    const auto is_on = [&](const Rewrite& pass) {
-      return !is_disabled(precision_.options(), pass.name);
-    };
-    std::vector<Rewrite> enabled;
-    std::ranges::copy_if(all, std::back_inserter(enabled), is_on);
+    const Rewriting rewriting(passes, {}, source_.recipe.schedule, precision_.options());
     // Untimed, one session checks them all.
-    auto done =
-        budget_.total() == 0 ? guard_.attempt_together(enabled, /*laps=*/false) : std::nullopt;
-    size_t next = 0;
-    for (const Rewrite& pass : all) {
-      if (!is_on(pass)) {
-        steps_.push_back({std::string(pass.name), std::string(pass.summary), StepStatus::kSkipped,
-                          "disabled by the user"});
-        continue;
-      }
-      progress_.begin_share(pass.name, kPassesEnd, enabled.size() - next);
-      Trial trial = {.later = std::span(enabled).subspan(next + 1)};
-      if (guard_.seconds_to_race(kShortRace) < budget_.left(kShareOfPasses))
-        trial.rules = kShortRace;
-      steps_.push_back(done ? (*done)[next] : guard_.attempt(pass, trial));
-      ++next;
-    }
+    steps_ = budget_.total() == 0
+                 ? rewriting.together(guard_, /*laps=*/false, progress_)
+                 : rewriting.one_by_one(guard_, budget_, /*laps=*/false, progress_);
   }
 
   void add(std::optional<StepReport> step) {
