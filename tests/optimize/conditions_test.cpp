@@ -1,11 +1,10 @@
 // What a job needs of the machine, against a made-up /proc and /sys.
 #include <gmock/gmock.h>
 
-#include "ir/text.h"
-#include "ops/infer.h"
 #include "optimize/needs.h"
 #include "support/errors.h"
 #include "support/folder.h"
+#include "support/graphs.h"
 
 namespace burnish::testing {
 namespace {
@@ -32,12 +31,11 @@ TEST(MemoryRoom, IsTheTightestOfTheMachineAndEveryCgroupAbove) {
 }
 
 TEST(MemoryNeeded, CountsWeightsPackedCopiesAndTheStatedShapes) {
-  Graph graph = parse_graph(R"(
+  const Graph graph = typed_graph(R"(
     input x: float32[n,10]
     const w: float32[10,30]
     y = MatMul(x, w)
     output y)");
-  infer_types(graph);
   EXPECT_EQ(memory_needed(graph, 1, {}), 2 * 4 * 300);
   const std::vector<TuningPoint> points =
       tuning_points(graph, parse_tensor_info("x:float(1*10,50*10)"));

@@ -17,6 +17,7 @@
 
 #include "base/format.h"
 #include "check.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -46,10 +47,8 @@ std::vector<Case> read_cases(std::string_view pass) {
   return cases;
 }
 
-Graph typed_graph(const std::string& text) {
-  Graph graph = parse_graph(text.find("\noutput ") == std::string::npos ? text + "output y" : text);
-  infer_types(graph);
-  return graph;
+Graph case_graph(const std::string& text) {
+  return typed_graph(text.find("\noutput ") == std::string::npos ? text + "output y" : text);
 }
 
 // Float constants are left to the comparison of results.
@@ -67,7 +66,7 @@ std::string outline(const Graph& graph, const std::string& original) {
 }
 
 void check_case(const Pass& pass, const Case& example) {
-  const Graph before = typed_graph(example.before);
+  const Graph before = case_graph(example.before);
   Graph after = before;
   const int rewrites = run_checked(pass, after);
   if (example.after) {
@@ -104,7 +103,7 @@ void run_all(Graph& graph) {
 }
 
 TEST(Passes, GiveEachNodeTheOriginsOfAllThatItReplaces) {
-  Graph graph = typed_graph(R"(
+  Graph graph = case_graph(R"(
     input x: float32[1,2,3,3]
     const w: float32[2,2,1,1]
     const gamma: float32[2,1,1]
@@ -126,13 +125,13 @@ TEST(Passes, GiveEachNodeTheOriginsOfAllThatItReplaces) {
 }
 
 TEST(Passes, LeaveLongComputationsToTheKernels) {
-  Graph graph = typed_graph("const w: float32[1200,1200]\ny = MatMul(w, w)\n");
+  Graph graph = case_graph("const w: float32[1200,1200]\ny = MatMul(w, w)\n");
   run_all(graph);
   EXPECT_EQ(graph.nodes.size(), 1);
 }
 
 TEST(Passes, LeaveSharedWeightsUnwritten) {
-  const Graph original = typed_graph(R"(
+  const Graph original = case_graph(R"(
     input x: float32[1,2]
     const w: float32[2,2] = [1,2,3,4]
     const gamma: float32[2] = [5,6]

@@ -6,11 +6,10 @@
 #include <map>
 
 #include "base/format.h"
-#include "ir/text.h"
-#include "ops/infer.h"
 #include "passes/pass.h"
 #include "profile/advice.h"
 #include "profile/totals.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -23,8 +22,7 @@ using ::testing::IsEmpty;
 
 // Each node is named after its first output.
 Graph named(const std::string& text) {
-  Graph graph = parse_graph(text + " output y");
-  infer_types(graph);
+  Graph graph = typed_graph(text + " output y");
   for (Node& node : graph.nodes) node.origins = {{graph[node.outputs[0]].name, node.op}};
   return graph;
 }

@@ -1,8 +1,10 @@
 """Small generated models, ONNX Runtime as the oracle, the command, a server and a browser."""
 
+import fcntl
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -111,6 +113,16 @@ class Case:
             got = outputs[name]
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             assert np.linalg.norm(got - want.astype("f8")) <= 1e-4 * np.linalg.norm(want)
+
+
+@contextmanager
+def cores_taken():
+    """Stands in for another tuner, so that a job stays at its start for as long as a test needs."""
+    folder = Path(os.environ["BURNISH_LOCK_DIR"])
+    folder.mkdir(exist_ok=True)
+    with (folder / f"core-{min(os.sched_getaffinity(0))}.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Runs `burnish serve` on a free loopback port, and talks to it."""
 
 import http.client
+import io
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import time
 import uuid
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,15 @@ import numpy as np
 TOKEN = "a-token-for-tests"
 ENDED = ("completed", "failed", "stopped")
 DATATYPES = {"float32": "FP32", "int64": "INT64"}
+PICKLE = b"\x80\x04\x95 not really a module"
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
 
 
 def wait_for(find, seconds=60):

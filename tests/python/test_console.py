@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from conftest import cores_taken
 from servers import TOKEN, Server
-from test_tuning import cores_taken
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
 OPTIMIZING_MS = 60_000

@@ -10,8 +10,8 @@ from onnx import helper
 
 import burnish
 from conftest import parse_model
+from operands import Weight, case_id, floats, ints, one_node, weights
 from random_models import oracle
-from test_operators import Weight, case_id, floats, ints, one_node, weights
 
 TABLE = floats(4, 8)
 

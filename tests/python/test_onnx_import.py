@@ -11,10 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import burnish
 from conftest import Case
-
-
-def floats(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+from operands import floats
 
 
 def one_node(op, opset, feeds, outputs=1, **attributes):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import burnish
+from operands import FLAGS, MS, Weight, case_id, floats, ints, one_node, weights
 from random_models import oracle
-from test_operators import FLAGS, MS, Weight, case_id, floats, ints, one_node, weights
 
 
 def codes(*shape, dtype=np.uint8, seed=0):

@@ -1,24 +1,13 @@
 """The service's repository of models and data sets."""
 
-import io
 import shutil
-import zipfile
 
 import numpy as np
 import pytest
 
-from servers import Server
+from servers import PICKLE, Server, zipped
 
-PICKLE = b"\x80\x04\x95 not really a module"
 PROTOTXT = b'layer { name: "x" type: "Input" top: "x" }'
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
 
 
 def files_of(entry):

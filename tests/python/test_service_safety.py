@@ -14,8 +14,7 @@ from contextlib import closing
 
 import pytest
 
-from servers import TOKEN, Server
-from test_service_models import PICKLE, zipped
+from servers import PICKLE, TOKEN, Server, zipped
 
 AUTHORIZED = f"Authorization: Bearer {TOKEN}\r\n"
 

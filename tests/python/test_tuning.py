@@ -1,6 +1,5 @@
 """Tuning as a user meets it: shapes, the bank, stopping and resuming, and sharing a machine."""
 
-import fcntl
 import json
 import os
 import random
@@ -19,6 +18,7 @@ import onnx
 import pytest
 
 import burnish
+from conftest import cores_taken
 
 NET = """net (float[batch,8,48,48] x) => (float[batch,16,48,48] y) {
     a = Conv <pads=[1,1,1,1]> (x, w)
@@ -99,16 +99,6 @@ def wait_for(process, words):
     line = next((line for line in process.stderr if words in line), None)
     assert line, f"the job ended without saying {words!r}"
     return line
-
-
-@contextmanager
-def cores_taken():
-    """Stands in for another tuner, so that a job stays at its start for as long as a test needs."""
-    folder = Path(os.environ["BURNISH_LOCK_DIR"])
-    folder.mkdir(exist_ok=True)
-    with (folder / f"core-{min(os.sched_getaffinity(0))}.lock").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def interrupt(*arguments):

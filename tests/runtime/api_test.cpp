@@ -8,15 +8,14 @@
 #include "burnish/c_api.h"
 #include "burnish/model.h"
 #include "ir/elements.h"
-#include "ir/text.h"
 #include "ops/evaluate.h"
-#include "ops/infer.h"
 #include "runtime/inputs.h"
 #include "runtime/model_access.h"
 #include "runtime/offline_model.h"
 #include "support/allocations.h"
 #include "support/errors.h"
 #include "support/folder.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish {
@@ -25,12 +24,7 @@ namespace {
 using ::testing::AllOf;
 using testing::error_of;
 using ::testing::HasSubstr;
-
-Graph typed(std::string_view text) {
-  Graph graph = parse_graph(text);
-  infer_types(graph);
-  return graph;
-}
+using testing::typed_graph;
 
 class Api : public ::testing::Test {
  protected:
@@ -44,7 +38,7 @@ class Api : public ::testing::Test {
     }
   }
 
-  const Graph graph = typed(R"(
+  const Graph graph = typed_graph(R"(
       input x: float32[batch,40]
       input rows: int64[2]
       const w: float32[40,40]

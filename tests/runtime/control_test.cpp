@@ -12,6 +12,7 @@
 #include "runtime/session.h"
 #include "support/errors.h"
 #include "support/folder.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -19,14 +20,12 @@ namespace {
 
 using ::testing::HasSubstr;
 
-Graph typed_graph(std::string_view nodes) {
-  Graph graph = parse_graph(cat(R"(
+Graph control_graph(std::string_view nodes) {
+  return typed_graph(cat(R"(
       input x: float32[batch,4]  input n: int64[]  input flag: bool[]
       const yes: bool[] = [1]
       {} output y)",
-                                nodes));
-  infer_types(graph);
-  return graph;
+                         nodes));
 }
 
 std::vector<Tensor> inputs_of(int64_t batch, int64_t count, bool flag) {
@@ -100,7 +99,7 @@ TEST(Control, RunsAsTheReferenceDoesAfterTextAndFile) {
   const TemporaryFolder folder;
   for (const auto& [nodes, type] : kExamples) {
     SCOPED_TRACE(nodes);
-    const Graph graph = typed_graph(nodes);
+    const Graph graph = control_graph(nodes);
     EXPECT_EQ(to_string(graph[graph.outputs[0].value].type), type);
     Graph reread = parse_graph(to_text(graph));
     infer_types(reread);
@@ -119,7 +118,7 @@ TEST(Control, RunsAsTheReferenceDoesAfterTextAndFile) {
 }
 
 TEST(Control, RunsBodiesOnKernelsThatTheProgramNumbers) {
-  Session session(std::make_shared<Program>(typed_graph(kRecurrence), Schedule(), 1));
+  Session session(std::make_shared<Program>(control_graph(kRecurrence), Schedule(), 1));
   int products = 0;
   for (const StepRecord& record : session.trace(inputs_of(2, 3, true))) {
     if (session.program().site(record.node).node.op != "cpu.Dense") continue;
@@ -134,8 +133,8 @@ TEST(Control, FailsOnAnInvalidBranchOnlyWhenItIsTaken) {
   // The first can never run, and the second only for a batch of one.
   for (const int axis : {1, 0}) {
     const std::string squeeze = cat("const a: int64[1] = [{}]  r = Squeeze(x, a)", axis);
-    const Graph graph = typed_graph("y = If(flag, x) body { input c  input x " + squeeze +
-                                    " output r } body { input c  input x  output x }");
+    const Graph graph = control_graph("y = If(flag, x) body { input c  input x " + squeeze +
+                                      " output r } body { input c  input x  output x }");
     Session session(std::make_shared<Program>(graph, Schedule(), 1));
     EXPECT_THAT(error_of([&] { session.run(inputs_of(2, 0, true)); }),
                 HasSubstr("If 'y': Squeeze 'r': axis"));
@@ -167,7 +166,7 @@ TEST(Control, RefusesWhatCannotWork) {
   };
   for (const Example& mistake : kMistakes) {
     const auto run = [&] {
-      Session(std::make_shared<Program>(typed_graph(mistake.nodes), Schedule(), 1))
+      Session(std::make_shared<Program>(control_graph(mistake.nodes), Schedule(), 1))
           .run(inputs_of(2, 2, true));
     };
     EXPECT_THAT(error_of(run), HasSubstr(mistake.expected)) << mistake.nodes;
@@ -184,7 +183,7 @@ TEST(Control, NestsUpToItsLimit) {
           "body { input i  input flag  input x " +
           nodes + " output flag  output y }";
     }
-    return typed_graph(nodes);
+    return control_graph(nodes);
   };
   const TemporaryFolder folder;
   write_offline_model(folder.path("model"), nested(kMaxNesting), {});
@@ -195,7 +194,7 @@ TEST(Control, NestsUpToItsLimit) {
 }
 
 TEST(Regions, KeepApartWhatFollowsFromDifferentSizes) {
-  Graph graph = parse_graph(R"(
+  const Graph graph = typed_graph(R"(
     input x: float32[9]
     input y: float32[9]
     a = NonZero(x)
@@ -205,7 +204,6 @@ TEST(Regions, KeepApartWhatFollowsFromDifferentSizes) {
     r = Neg(b)
     output q
     output r)");
-  infer_types(graph);
   std::vector<int64_t> sizes;
   for (const Region& region : partition(graph).regions) sizes.push_back(region.nodes.size());
   EXPECT_EQ(sizes, (std::vector<int64_t>{1, 1, 2, 1}));

@@ -5,11 +5,10 @@
 
 #include "base/format.h"
 #include "ir/elements.h"
-#include "ir/text.h"
 #include "ops/evaluate.h"
-#include "ops/infer.h"
 #include "ops/op.h"
 #include "runtime/session.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -26,8 +25,7 @@ std::string operators_of(const Graph& graph) {
 }  // namespace
 
 void check_pattern(const Pattern& pattern) {
-  Graph graph = parse_graph(pattern.text);
-  infer_types(graph);
+  const Graph graph = typed_graph(pattern.text);
   std::vector<Schedule> schedules = {{.machine = machine_key()}};
   for (const Program plain(graph, {}, 1); const Decision& decision : plain.decisions()) {
     for (const std::string_view option : decision.options) {

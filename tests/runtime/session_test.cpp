@@ -12,9 +12,9 @@
 #include "ir/elements.h"
 #include "ir/text.h"
 #include "ops/evaluate.h"
-#include "ops/infer.h"
 #include "random_graphs.h"
 #include "runtime/arena.h"
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace burnish::testing {
@@ -23,9 +23,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 std::shared_ptr<const Program> compile(std::string_view text) {
-  Graph graph = parse_graph(text);
-  infer_types(graph);
-  return std::make_shared<Program>(graph, Schedule(), 2);
+  return std::make_shared<Program>(typed_graph(text), Schedule(), 2);
 }
 
 ::testing::AssertionResult agrees(Session& session, const Tensors& inputs) {
