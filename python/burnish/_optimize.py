@@ -51,7 +51,7 @@ def optimize(
             module, ExportedProgram, detector or diffusers pipeline.
         optimization_level: "lossless", or the lowest precision that layers may get: "fp16" or
             "int8".
-        device_type: Only "cpu" is supported so far.
+        device_type: "cpu", "gpu", or "edge" for a small Arm64 device.
         inputs, outputs: Names of tensors or nodes at which to cut the graph.
         test_data: A list of samples, each a dict by name, a tuple or one array; or the path of a
             file or folder of samples. Generated when absent.

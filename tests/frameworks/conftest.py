@@ -12,6 +12,7 @@ import torch
 
 import burnish
 
+sys.path.append(str(Path(__file__).parents[1] / "python"))
 pytest.register_assert_rewrite("checks")
 
 
