@@ -38,14 +38,16 @@ Paths matches(std::string_view folder, std::string_view pattern) {
 Paths package_folders() {
   Paths folders;
   Paths prefixes;
-  // The Python module and libburnish lie inside a package, and the command in an environment's bin.
-  if (Dl_info own = {}; dladdr(&kCardLibraries, &own) != 0 && own.dli_fname[0] == '/') {
-    const std::string path = own.dli_fname;
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  // The Python module and libburnish lie inside a package, and so does the command of a repaired
+  // wheel. Any other is in an environment's bin.
+  Dl_info own = {};
+  const bool has_path = dladdr(&kCardLibraries, &own) != 0 && own.dli_fname[0] == '/';
+  for (const std::string& path : {std::string(has_path ? own.dli_fname : ""), program.string()}) {
     const size_t end = path.rfind("-packages/");
     if (end != std::string::npos) folders.push_back(path.substr(0, path.find('/', end)));
   }
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (!error) prefixes.push_back(program.parent_path().parent_path());
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     if (const char* prefix = std::getenv(variable)) prefixes.emplace_back(prefix);

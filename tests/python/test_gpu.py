@@ -7,6 +7,7 @@ ONNX Runtime's CPU provider stands in for the card, unless BURNISH_TEST_CARD is 
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 
@@ -255,6 +257,17 @@ def test_whatever_is_missing_is_named_at_once(convnet, cli, tmp_path):
         assert words in cli("optimize", "absent.onnx", "--device=gpu", status=1, **variables)
         assert words in cli("run", "gpu.burnish", status=1, **variables)
         assert "gpu-" not in cli("worker", "--resources", **variables)
+
+
+def test_the_command_of_a_repaired_wheel_finds_its_neighbour(convnet, command, tmp_path):
+    packages = tmp_path / "site-packages"
+    (packages / "burnish.scripts").mkdir(parents=True)
+    (packages / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
+    moved = shutil.copy(command, packages / "burnish.scripts")
+    # As from auditwheel's script, which keeps its own name.
+    line = ["burnish", "convert", convnet.path, "--device=gpu"]
+    elsewhere = dict.fromkeys(["VIRTUAL_ENV", "CONDA_PREFIX"], "/absent")
+    subprocess.run(line, executable=moved, env=os.environ | elsewhere, check=True)
 
 
 def test_the_runtime_library_refuses_a_gpu_model(convnet, command):
