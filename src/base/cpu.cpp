@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -19,6 +18,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "base/text.h"
 
 namespace burnish {
 namespace {
@@ -110,7 +110,7 @@ int64_t quota_cores() {
 }
 
 Isa capped_isa(std::string cap) {
-  std::ranges::transform(cap, cap.begin(), [](unsigned char c) { return std::tolower(c); });
+  cap = lowercase(cap);
   const auto* name = cap.empty() ? &kIsaNames.back() : std::ranges::find(kIsaNames, cap);
   if (name == kIsaNames.end()) {
     fail("BURNISH_ISA is '{}'; set it to one of {}", cap, join(kIsaNames, ", "));

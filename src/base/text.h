@@ -2,12 +2,22 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 
 namespace burnish {
 
 inline bool has_part(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+// Of the ASCII letters, whatever the locale.
+inline std::string lowercase(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return result;
 }
 
 inline std::string_view trimmed(std::string_view text) {

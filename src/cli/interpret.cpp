@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "formats/shapes/scanner.h"
 #include "lower/schedule.h"

@@ -38,6 +38,8 @@ int run(int argc, const char* const* argv) {
   exit_on_interrupt();
   // A file that outgrows the limit is then an error like a full disk, rather than a sudden death.
   std::signal(SIGXFSZ, SIG_IGN);
+  // The wheel starts this from Python, which leaves it ignored.
+  std::signal(SIGPIPE, SIG_DFL);
   try {
     if (const std::optional<Arguments> arguments = parse_arguments(argc, argv))
       dispatch(*arguments);

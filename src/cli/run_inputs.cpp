@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/shapes/stated.h"
 #include "formats/tensor_file.h"
 #include "optimize/words.h"

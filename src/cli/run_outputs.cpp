@@ -3,6 +3,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/text.h"
 #include "cli/destinations.h"
 #include "formats/tensor_file.h"
 #include "ir/elements.h"

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/wire.h"
 
 namespace burnish {
@@ -79,33 +80,28 @@ constexpr Signature kSignatures[] = {
     {0, "%PDF", {"a PDF document", kNameTheModel}},
 };
 
-bool has(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 FileKind identify_zip(std::string_view head) {
-  if (has(head, "data.pkl") || has(head, "/data/") || has(head, "/code/") ||
-      has(head, "serialized_exported_program")) {
+  if (has_part(head, "data.pkl") || has_part(head, "/data/") || has_part(head, "/code/") ||
+      has_part(head, "serialized_exported_program")) {
     return pytorch_file("a PyTorch checkpoint, program or TorchScript archive");
   }
-  if (has(head, "keras_version")) return foreign_model("a Keras model", kExportFromKeras);
-  if (has(head, ".npy")) return {"a NumPy archive", kNameTheModel};
+  if (has_part(head, "keras_version")) return foreign_model("a Keras model", kExportFromKeras);
+  if (has_part(head, ".npy")) return {"a NumPy archive", kNameTheModel};
   return {"a zip archive", kUnpack};
 }
 
 FileKind identify_text(std::string_view head) {
-  std::string text(head);
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (has(text, "<html") || has(text, "<!doctype html")) {
+  const std::string text = lowercase(head);
+  if (has_part(text, "<html") || has_part(text, "<!doctype html")) {
     return stand_in("an HTML page", "download the file itself, from its raw or download link");
   }
-  if (has(text, "<net ")) return foreign_model("an OpenVINO model", kUseTheSource);
-  if (has(text, "ir_version") || has(text, "irversion")) {
+  if (has_part(text, "<net ")) return foreign_model("an OpenVINO model", kUseTheSource);
+  if (has_part(text, "ir_version") || has_part(text, "irversion")) {
     return foreign_model("ONNX in a text form", "save it in binary with onnx.save");
   }
   std::erase_if(text, [](unsigned char c) { return std::isspace(c) || c == ':'; });
-  if (has(text, "node{") || has(text, "meta_graphs{")) return kTensorFlowGraph;
-  if (has(text, "layer{") || has(text, "layers{")) return kCaffeModel;
+  if (has_part(text, "node{") || has_part(text, "meta_graphs{")) return kTensorFlowGraph;
+  if (has_part(text, "layer{") || has_part(text, "layers{")) return kCaffeModel;
   return {.description = "text",
           .cure = "if it was downloaded, it may hold the server's error message",
           .is_plain_text = true};

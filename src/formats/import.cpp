@@ -1,11 +1,11 @@
 #include "formats/import.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/caffe.h"
 #include "formats/identify.h"
 #include "formats/onnx.h"
@@ -48,8 +48,7 @@ const Importer& importer_of(Framework framework) {
 }
 
 std::optional<Framework> framework_by_suffix(const fs::path& path) {
-  std::string suffix = path.extension();
-  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string suffix = lowercase(path.extension().native());
   if (suffix == ".prototxt" || suffix == ".caffemodel" || suffix == ".solverstate") {
     return Framework::kCaffe;
   }

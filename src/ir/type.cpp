@@ -15,6 +15,13 @@ Type type_of(const Tensor& tensor) {
   return type;
 }
 
+std::optional<Tensor> tensor_from_contents(const Type& type) {
+  const std::optional<Shape> shape = type.static_shape();
+  const std::optional<Ints> values = type.contents ? to_constants(*type.contents) : std::nullopt;
+  if (!shape || !values) return std::nullopt;
+  return converted(ints_tensor(*values), type.dtype).reshaped(*shape);
+}
+
 std::string to_string(const Type& type) {
   if (type.is_sequence()) return "sequence of " + to_string(Type{type.dtype, type.shape});
   return type.shape ? cat("{}{}", type.dtype, *type.shape) : cat("{}[...]", type.dtype);

@@ -37,6 +37,11 @@ struct Type {
 
 // With contents, where the tensor qualifies.
 Type type_of(const Tensor& tensor);
+// The tensor that a type's contents spell out, if they hold no symbols.
+std::optional<Tensor> tensor_from_contents(const Type& type);
+
+// Either kind of 16-bit float.
+inline bool is_half(const Type& type) { return is_float(type.dtype) && size_of(type.dtype) == 2; }
 
 // Such as "float32[batch,3,224,224]", or "float32[...]" for an unknown rank.
 std::string to_string(const Type& type);

@@ -11,8 +11,6 @@
 namespace burnish {
 namespace {
 
-bool is_half(const Type& type) { return is_float(type.dtype) && size_of(type.dtype) == 2; }
-
 Attributes cast_to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
 
 // Each 16-bit value exists as the model has it, in float32, or both. Casts come when needed.

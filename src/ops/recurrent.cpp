@@ -1,11 +1,11 @@
 #include "ops/recurrent.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <limits>
 #include <string>
 
+#include "base/text.h"
 #include "ops/compute.h"
 #include "ops/families.h"
 #include "ops/rules.h"
@@ -41,7 +41,7 @@ constexpr NamedFunction kFunctions[] = {
 
 // Each function takes as many of the alphas and betas as it has a use for.
 std::vector<GateFunction> read_functions(std::string names, const Attributes& attributes) {
-  for (char& c : names) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  names = lowercase(names);
   const auto alphas = attributes.get<std::vector<float>>("activation_alpha", {});
   const auto betas = attributes.get<std::vector<float>>("activation_beta", {});
   auto alpha = alphas.begin();

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "lower/schedule.h"
 #include "optimize/words.h"
 #include "passes/pass.h"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/tensor_file.h"
 #include "ir/elements.h"
 #include "optimize/words.h"

@@ -40,14 +40,6 @@ std::string escape(std::string_view text, bool keep_lines) {
 
 }  // namespace
 
-std::string lowercase(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return result;
-}
-
 std::string count_of(int64_t count, std::string_view noun) {
   return cat("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -7,9 +7,6 @@
 
 namespace burnish {
 
-// ASCII only, whatever the locale.
-std::string lowercase(std::string_view text);
-
 // "1 node", "2 nodes".
 std::string count_of(int64_t count, std::string_view noun);
 // "9.35 ms", with at least three significant digits.

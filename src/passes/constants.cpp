@@ -85,13 +85,6 @@ std::optional<double> find_uniform(const Rewriter& graph, ValueId id, int& visit
 
 }  // namespace
 
-std::optional<Tensor> tensor_from_contents(const Type& type) {
-  const std::optional<Shape> shape = type.static_shape();
-  const std::optional<Ints> values = type.contents ? to_constants(*type.contents) : std::nullopt;
-  if (!shape || !values) return std::nullopt;
-  return converted(ints_tensor(*values), type.dtype).reshaped(*shape);
-}
-
 std::optional<int64_t> static_size(const Type& type) {
   constexpr int64_t kBeyondMemory = int64_t{1} << 40;
   const std::optional<Shape> shape = type.static_shape();

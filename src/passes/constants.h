@@ -12,9 +12,6 @@ namespace burnish {
 // A constant of this many elements costs too little to mind making or copying it.
 constexpr int64_t kSmallConstant = 1024;
 
-// The tensor that a type's contents spell out, if they hold no symbols.
-std::optional<Tensor> tensor_from_contents(const Type& type);
-
 // The number of elements, if it is known and could fit in memory.
 std::optional<int64_t> static_size(const Type& type);
 

@@ -58,8 +58,6 @@ void count_in(const Graph& graph, const Graph& sized, std::vector<std::vector<do
   }
 }
 
-bool is_half(const Type& type) { return is_float(type.dtype) && size_of(type.dtype) == 2; }
-
 // The type that a value was rounded to, whatever has moved its elements since.
 DType rounded_to(const Graph& graph, const std::vector<int>& producers, ValueId id) {
   while (producers[id] >= 0) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "optimize/options.h"
 #include "optimize/words.h"

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/service/commands.h"
 #include "cli/terminal.h"
@@ -31,7 +32,7 @@ std::map<std::string, std::string> by_name(const std::vector<std::string>& pairs
 
 std::string given_token() {
   const char* token = std::getenv("BURNISH_TOKEN");
-  return std::string(service::trimmed(token ? token : ""));
+  return std::string(trimmed(token ? token : ""));
 }
 
 void serve_command(const ServiceArguments& arguments) {

@@ -1,26 +1,20 @@
 #include "formats/onnx/declarations.h"
 
 #include <algorithm>
-#include <cctype>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/onnx/tensors.h"
 #include "formats/raw_tensor.h"
 
 namespace burnish::onnx {
 namespace {
 
-std::string lower_case(std::string_view name) {
-  std::string text(name);
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return text;
-}
-
 // `uses` is the number of sizes that have this name, over all inputs.
 bool is_placeholder(std::string_view name, int uses) {
   constexpr std::string_view kWords[] = {"none", "null", "any", "dyn", "dynamic"};
-  const std::string text = lower_case(name);
+  const std::string text = lowercase(name);
   return text.find_first_not_of("?*-_ 0123456789") == std::string::npos ||
          std::ranges::find(kWords, text) != std::end(kWords) ||
          (text.starts_with("unk") && uses > 1);

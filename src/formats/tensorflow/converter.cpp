@@ -54,13 +54,6 @@ ControlConverter find_control(std::string_view op) {
   return op == "While" ? convert_while : nullptr;
 }
 
-std::optional<Tensor> tensor_from_contents(const Type& type) {
-  const std::optional<Ints> numbers = type.contents ? to_constants(*type.contents) : std::nullopt;
-  const std::optional<Shape> shape = type.static_shape();
-  if (!numbers || !shape) return std::nullopt;
-  return converted(Tensor::of(*shape, *numbers), type.dtype);
-}
-
 bool is_cheap_to_fold(const Graph& graph, const Node& node) {
   const Op& op = op_of(node);
   // Weights that arrive in 8 bits stay so.

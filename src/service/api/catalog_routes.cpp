@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/api/routes.h"
 #include "service/api/shape_advisor.h"

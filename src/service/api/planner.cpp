@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/settings.h"
 #include "service/store/formats.h"

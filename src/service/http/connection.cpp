@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/text.h"
 #include "base/timer.h"
 #include "optimize/words.h"
 #include "service/support/refusal.h"

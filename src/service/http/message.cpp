@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/http/url.h"
 #include "service/support/json.h"

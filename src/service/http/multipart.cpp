@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/support/text.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "ir/type.h"
 #include "optimize/words.h"
 #include "service/inference/elements.h"

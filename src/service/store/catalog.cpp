@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/store/formats.h"
 #include "service/support/ids.h"

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/identify.h"
 #include "optimize/source.h"
 #include "optimize/words.h"

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/support/ids.h"
 #include "service/support/json.h"

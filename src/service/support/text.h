@@ -11,8 +11,6 @@
 
 namespace burnish::service {
 
-using burnish::trimmed;
-
 // Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
 // What comes before and after the first separator. Without one, the second is empty.

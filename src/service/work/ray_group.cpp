@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/text.h"
 #include "optimize/words.h"
 #include "service/support/json.h"
 #include "service/support/text.h"
