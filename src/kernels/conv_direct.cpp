@@ -50,7 +50,7 @@ class DirectConv : public Kernel {
     const ConvSite& conv = filters_.conv();
     const GemmGrid grid(Gemm(filters_.panels(), params), conv.groups,
                         positions(workload.outputs[0].shape), workload.threads, params);
-    const Windows windows(conv, workload.inputs[0].shape, grid.max_rows());
+    const Windows windows(conv, workload.inputs[0].shape, Deal::of(grid));
     const Gemm gemm(filters_.panels(), params, windows.segments());
     const bool by_groups = params.at("split");
     // The scratch holds weights that the model computes, the threads' tables, and the padded input.
@@ -69,8 +69,7 @@ class DirectConv : public Kernel {
         const auto [group, rows, panels] =
             grid[by_groups ? index : index % conv.groups * parts + index / conv.groups];
         GemmOperands operands = results(filters_, buffers, rows.begin, group * conv.group_out);
-        const float* source = windows.source(buffers.input(0), input, rows);
-        windows.point(operands, source + group * conv.group_in, rows,
+        windows.point(operands, input + group * conv.group_in, rows,
                       scratch + late_weights + thread * table);
         operands.b = weights + group * filters_.panels().size();
         gemm.run(operands, {0, rows.size()}, panels);

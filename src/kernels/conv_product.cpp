@@ -1,6 +1,8 @@
 #include "kernels/conv_product.h"
 
 #include <algorithm>
+#include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "base/thread_pool.h"
@@ -9,22 +11,30 @@
 
 namespace burnish {
 
-Windows::Windows(const ConvSite& conv, const Shape& input, int64_t most_positions)
-    : window_(conv.window(input)), shape_(input) {
+namespace {
+
+int64_t reach_of(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
+Range inner_outputs(const WindowAxis& axis) {
+  const int64_t begin = std::min(axis.output, ceil_div(axis.pad_begin, axis.stride));
+  const int64_t room = axis.pad_begin + axis.input - reach_of(axis);
+  return {begin, std::clamp<int64_t>(room < 0 ? 0 : room / axis.stride + 1, begin, axis.output)};
+}
+
+}  // namespace
+
+Windows::Windows(const ConvSite& conv, const Shape& input, Deal deal)
+    : window_(conv.window(input)), shape_(input), group_in_(conv.group_in) {
   for (size_t i = 0; i < window_.size(); ++i)
     shape_[i + 1] += window_[i].pad_begin + window_[i].pad_end;
   padded_size_ = shape_ == input ? 0 : element_count(shape_);
-  strides_ = strides_of(shape_);
-  if (const WindowAxis& axis = window_[0];
-      window_.size() == 1 && padded_size_ > 0 && most_positions < axis.output) {
-    const int64_t reach = most_positions * axis.stride + axis.kernel * axis.dilation;
-    if (2 * reach < axis.input) ends_ = reach;
-  }
-
   const auto pointwise = [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1;
   };
   pointwise_ = std::ranges::all_of(window_, pointwise);
+  if (padded_size_ > 0 && !pointwise_ && deal.tasks > 0) read_in_place_if_cheaper(input, deal);
+  strides_ = strides_of(shape_);
+
   Ints taps = {0};
   for (size_t i = 0; i < window_.size(); ++i) {
     taps = spread(taps, window_[i].kernel, window_[i].dilation * strides_[i + 1]);
@@ -37,6 +47,54 @@ Windows::Windows(const ConvSite& conv, const Shape& input, int64_t most_position
   }
 }
 
+void Windows::read_in_place_if_cheaper(const Shape& input, Deal deal) {
+  // Starting a copy takes about as long as moving this many floats.
+  constexpr double kCopyOverhead = 48;
+  constexpr int64_t kLargeCopy = 1 << 20;
+  const WindowAxis& last = window_.back();
+  const int64_t reach = reach_of(last);
+  const int64_t channels = input.back();
+  if (last.input <= 2 * reach) return;
+
+  const Ints strides = strides_of(input);
+  Ints lines = {0};
+  double all_lines = input[0];
+  double inner_lines = input[0];
+  for (size_t i = 0; i + 1 < window_.size(); ++i) {
+    lines = spread(lines, window_[i].kernel, window_[i].dilation * strides[i + 1]);
+    all_lines *= window_[i].output;
+    inner_lines *= inner_outputs(window_[i]).size();
+  }
+  const auto cost_of = [&](int64_t windows) {
+    const int64_t stretches = ceil_div(windows, deal.most_positions);
+    const int64_t width = (windows - stretches) * last.stride + stretches * reach;
+    return std::ssize(lines) * (1.0 * width * channels + stretches * kCopyOverhead);
+  };
+  const Range inner = inner_outputs(last);
+  const double cost = inner_lines * (cost_of(inner.begin) + cost_of(last.output - inner.end)) +
+                      (all_lines - inner_lines) * cost_of(last.output);
+  // Tasks for other groups or columns copy the same windows again.
+  const double repeats = 1.0 * deal.tasks * deal.most_positions / (all_lines * last.output);
+  // A copy that stays in the cache is quick, and takes little memory.
+  if (cost * repeats * (padded_size_ < kLargeCopy ? 2 : 1) > padded_size_) return;
+
+  // A task meets two borders on each of its lines, and a stretch is cut where a band ends.
+  const int64_t stretches = 2 * (ceil_div(deal.most_positions, last.output) + 1);
+  const int64_t width = deal.most_positions * last.stride + stretches * reach;
+  const int64_t band_width = lines.size() == 1 ? width : std::min(width, last.input);
+  const int64_t bands = band_width == width ? 1 : width / (band_width - 2 * reach) + 1;
+  // One more, for an input of bytes that is not aligned to words.
+  const int64_t patch_size = round_up(bands * (lines.back() + band_width * channels) + 1, 16);
+  if (deal.threads * patch_size >= padded_size_) return;
+
+  shape_ = input;
+  padded_size_ = 0;
+  std::ranges::transform(window_, std::back_inserter(inner_), inner_outputs);
+  lines_ = std::move(lines);
+  band_width_ = band_width;
+  patch_size_ = patch_size;
+}
+
 const float* Windows::pad(const float* input, float* padded, int threads) const {
   if (padded_size_ == 0) return input;
   parallel_for(threads, threads, [&](int64_t part, int) {
@@ -46,21 +104,8 @@ const float* Windows::pad(const float* input, float* padded, int threads) const 
   return padded;
 }
 
-const float* Windows::source(const float* input, const float* padded, Range positions) const {
-  if (ends_ == 0) return padded;
-  const WindowAxis& axis = window_[0];
-  const int64_t signal = positions.begin / axis.output;
-  const int64_t last = positions.end - 1 - signal * axis.output;
-  const bool inside =
-      positions.begin % axis.output * axis.stride >= axis.pad_begin && last < axis.output &&
-      last * axis.stride + (axis.kernel - 1) * axis.dilation < axis.pad_begin + axis.input;
-  // The offsets count the padding so far, which the input lacks.
-  const int64_t padding = signal * (axis.pad_begin + axis.pad_end) + axis.pad_begin;
-  return inside ? input - padding * shape_.back() : padded;
-}
-
-void Windows::point(GemmOperands& operands, const float* source, Range positions,
-                    float* table) const {
+void Windows::point(GemmOperands& operands, const float* source, Range positions, float* table,
+                    uint8_t zero) const {
   if (pointwise_) {
     operands.a_stride = shape_.back();
     operands.a = source + positions.begin * shape_.back();
@@ -69,6 +114,7 @@ void Windows::point(GemmOperands& operands, const float* source, Range positions
   auto* offsets = reinterpret_cast<int64_t*>(table);
   operands.a = source;
   operands.row_offsets = offsets;
+  if (patch_size_ > 0) return point_in_place(source, positions, table, zero);
   const WindowAxis& last = window_.back();
   for (int64_t position = positions.begin; position < positions.end;) {
     int64_t offset = 0;
@@ -80,6 +126,98 @@ void Windows::point(GemmOperands& operands, const float* source, Range positions
     const int64_t line_end = std::min(positions.end, round_up(position + 1, last.output));
     for (; position < line_end; ++position, offset += last.stride * shape_.back())
       *offsets++ = offset;
+  }
+}
+
+void Windows::point_in_place(const float* input, Range positions, float* table,
+                             uint8_t zero) const {
+  constexpr int64_t kWord = sizeof(float);
+  const WindowAxis& last = window_.back();
+  const int64_t channels = shape_.back();
+  const int64_t reach = reach_of(last);
+  auto* offsets = reinterpret_cast<int64_t*>(table);
+  // Rows are found in whole words from the input, those in the patch too.
+  const auto address = reinterpret_cast<intptr_t>(input);
+  std::byte* patch =
+      reinterpret_cast<std::byte*>(table + round_up(2 * positions.size(), 16)) + address % kWord;
+  const int64_t patch_offset = (reinterpret_cast<intptr_t>(patch) - address) / kWord;
+
+  int64_t band = 0;
+  int64_t column = 0;
+  for (int64_t position = positions.begin; position < positions.end;) {
+    Stretch stretch = stretch_at(position, positions.end);
+    Range& own = stretch.positions;
+    int64_t offset = stretch.origin + (own.begin * last.stride - last.pad_begin) * channels;
+    if (!stretch.has_all_lines || own.begin < inner_.back().begin || own.end > inner_.back().end) {
+      if (column + reach > band_width_) {
+        band += lines_.back() + band_width_ * channels;
+        column = 0;
+      }
+      own.end = std::min(own.end, own.begin + (band_width_ - column - reach) / last.stride + 1);
+      const int64_t place = band + column * channels;
+      copy_stretch(input, stretch, patch + place * kWord, zero);
+      offset = patch_offset + place;
+      column += (own.size() - 1) * last.stride + reach;
+    }
+    for (const int64_t end = position + own.size(); position < end; ++position) {
+      *offsets++ = offset;
+      offset += last.stride * channels;
+    }
+  }
+}
+
+Windows::Stretch Windows::stretch_at(int64_t position, int64_t limit) const {
+  const int64_t length = window_.back().output;
+  const int64_t begin = position % length;
+  Stretch stretch = {.line = position / length};
+  int64_t rest = stretch.line;
+  for (size_t i = window_.size() - 1; i-- > 0; rest /= window_[i].output) {
+    const int64_t at = rest % window_[i].output;
+    stretch.origin += (at * window_[i].stride - window_[i].pad_begin) * strides_[i + 1];
+    stretch.has_all_lines &= at >= inner_[i].begin && at < inner_[i].end;
+  }
+  stretch.origin += rest * strides_[0];
+  const Range inner = inner_.back();
+  int64_t end = length;
+  if (stretch.has_all_lines && begin < inner.end)
+    end = begin < inner.begin ? inner.begin : inner.end;
+  stretch.positions = {begin, std::min(end, begin + limit - position)};
+  return stretch;
+}
+
+// Whether a window's line number `tap` lies in the input.
+bool Windows::has_line(int64_t output_line, int64_t tap) const {
+  for (size_t i = window_.size() - 1; i-- > 0;) {
+    const WindowAxis& axis = window_[i];
+    const int64_t at = output_line % axis.output * axis.stride + tap % axis.kernel * axis.dilation;
+    if (at < axis.pad_begin || at >= axis.pad_begin + axis.input) return false;
+    output_line /= axis.output;
+    tap /= axis.kernel;
+  }
+  return true;
+}
+
+void Windows::copy_stretch(const float* input, const Stretch& stretch, std::byte* to,
+                           uint8_t zero) const {
+  const WindowAxis& last = window_.back();
+  const int64_t channels = shape_.back();
+  const size_t size = channels * sizeof(float);
+  const int64_t first = stretch.positions.begin * last.stride - last.pad_begin;
+  const int64_t width = (stretch.positions.size() - 1) * last.stride + reach_of(last);
+  const int64_t begin = std::clamp<int64_t>(-first, 0, width);
+  const int64_t end = std::clamp(last.input - first, begin, width);
+  for (int64_t tap = 0; tap < std::ssize(lines_); ++tap) {
+    std::byte* line = to + lines_[tap] * sizeof(float);
+    if (begin == end || !(stretch.has_all_lines || has_line(stretch.line, tap))) {
+      std::memset(line, zero, width * size);
+      continue;
+    }
+    if (begin > 0) std::memset(line, zero, begin * size);
+    // `input` starts at its group's channels, so nothing may be read past those at the end.
+    std::memcpy(line + begin * size,
+                input + (stretch.origin + lines_[tap] + (first + begin) * channels),
+                (end - begin - 1) * size + group_in_ * sizeof(float));
+    if (end < width) std::memset(line + end * size, zero, (width - end) * size);
   }
 }
 
@@ -106,12 +244,8 @@ void Windows::fill_line(const float* input, float* padded, int64_t line) const {
     return;
   }
   target = std::fill_n(target, last.pad_begin * channels, 0.0F);
-  const float* from = input + source * last.input * channels;
-  const int64_t size = last.input * channels;
-  const int64_t end = ends_ * channels;
-  std::copy_n(from, ends_ > 0 ? end : size, target);
-  std::copy_n(from + size - end, end, target + size - end);
-  std::fill_n(target + size, last.pad_end * channels, 0.0F);
+  target = std::copy_n(input + source * last.input * channels, last.input * channels, target);
+  std::fill_n(target, last.pad_end * channels, 0.0F);
 }
 
 Filters::Filters(Isa isa, ConvSite conv, int vectors)

@@ -1,7 +1,8 @@
 // A convolution of any rank, stride and dilation as a matrix product whose rows are the windows,
 // read in place. With channels last, a window is a few contiguous segments at the same offsets from
-// every position. Padding would break that, so a padded copy is made first; it costs one pass over
-// the input against the product's hundreds. A 1x1 convolution needs neither.
+// every position. Padding would break that, so a small input is copied with its padding first. Of a
+// large one, each task copies just the windows that cross a border. A 1x1 convolution needs
+// neither.
 #pragma once
 
 #include <memory>
@@ -12,19 +13,26 @@
 
 namespace burnish {
 
-// The left-hand side: the input with its padding written out, and where the windows lie in it.
+// How a product's positions are dealt out.
+struct Deal {
+  static Deal of(const GemmGrid& grid) { return {grid.size(), grid.max_rows(), grid.threads()}; }
+
+  int64_t tasks = 0;
+  int64_t most_positions = 0;  // Of one task.
+  int threads = 1;
+};
+
+// The left-hand side: where the windows lie in the input, or in a copy with its padding written
+// out.
 class Windows {
  public:
-  // Given the most positions that one product takes, a long signal has only its ends copied. Each
-  // product must then ask source() where to read.
-  Windows(const ConvSite& conv, const Shape& input, int64_t most_positions = kWhole);
+  // Without a deal, any padding calls for the copy.
+  Windows(const ConvSite& conv, const Shape& input, Deal deal = {});
 
-  // The floats that pad() needs. Zero if there is no padding.
+  // The floats that pad() needs. Zero if the input is read in place.
   int64_t padded_size() const { return padded_size_; }
   // Gives what the product reads: `padded`, once filled, or else `input` itself.
   const float* pad(const float* input, float* padded, int threads) const;
-  // What to give point() for `positions`. `padded` is what pad() gave.
-  const float* source(const float* input, const float* padded, Range positions) const;
 
   // A line of the padded input runs along the last spatial axis.
   const WindowAxis& along_line() const { return window_.back(); }
@@ -35,22 +43,46 @@ class Windows {
   const std::vector<Segment>& segments() const { return segments_; }
   // The floats, in whole cache lines, that point() needs for its table of this many positions.
   int64_t table_size(int64_t positions) const {
-    return pointwise_ ? 0 : round_up(2 * positions, 16);
+    return pointwise_ ? 0 : round_up(2 * positions, 16) + patch_size_;
   }
   // Sets A's rows to the windows at `positions`, in what pad() gave. The table is made afresh each
-  // time, since a plan that kept one would grow with its input.
-  void point(GemmOperands& operands, const float* source, Range positions, float* table) const;
+  // time, since a plan that kept one would grow with its input. Any padding that it writes is all
+  // `zero` bytes.
+  void point(GemmOperands& operands, const float* source, Range positions, float* table,
+             uint8_t zero = 0) const;
 
  private:
+  // Neighbouring windows on one line of the output.
+  struct Stretch {
+    int64_t line = 0;
+    Range positions;
+    int64_t origin = 0;  // Where the first line that they read starts, or would, in the input.
+    bool has_all_lines = true;
+  };
+
+  void read_in_place_if_cheaper(const Shape& input, Deal deal);
   void fill_line(const float* input, float* padded, int64_t line) const;
+  void point_in_place(const float* input, Range positions, float* table, uint8_t zero) const;
+  // Ends at `limit`, or where the windows start or stop crossing a border.
+  Stretch stretch_at(int64_t position, int64_t limit) const;
+  bool has_line(int64_t output_line, int64_t tap) const;
+  void copy_stretch(const float* input, const Stretch& stretch, std::byte* to, uint8_t zero) const;
 
   Window window_;
-  Shape shape_;  // With the padding.
+  Shape shape_;  // Of what the product reads.
   Ints strides_;
+  int64_t group_in_;
   int64_t padded_size_;
-  // If only the ends of each signal are copied, how many of its positions each holds. Else zero.
-  int64_t ends_ = 0;
   bool pointwise_;  // Whether the windows are simply the rows of a matrix.
+
+  // The rest of this group is for reading a padded input in place. Windows that cross a border are
+  // copied to a patch behind the table: side by side, in bands whose lines lie as far apart as the
+  // input's, so that the same segments serve.
+  std::vector<Range> inner_;  // For each axis, the outputs whose windows cross none.
+  Ints lines_;                // From a window's first line to each of its lines.
+  int64_t band_width_ = 0;    // In positions.
+  int64_t patch_size_ = 0;
+
   std::vector<Segment> segments_;
 };
 

@@ -44,19 +44,19 @@ class ThinConv : public Kernel {
   }
 
   Step plan(const Workload& workload, const Params& /*params*/) const override {
-    const Windows windows(conv_, workload.inputs[0].shape, kBlock);
     const int64_t positions = element_count(workload.outputs[0].shape) / conv_.group_out;
     const int threads =
         threads_for_product(2.0 * positions * std::ssize(filters_), workload.threads);
+    const int64_t blocks = ceil_div(positions, kBlock);
+    const Windows windows(conv_, workload.inputs[0].shape, {blocks, kBlock, threads});
     const int64_t table = windows.table_size(kBlock);
     const auto run = [=, this](const Buffers& buffers) {
       auto* scratch = reinterpret_cast<float*>(buffers.scratch);
-      const float* padded = windows.pad(buffers.input(0), scratch + threads * table, threads);
-      parallel_for(ceil_div(positions, kBlock), threads, [&](int64_t block, int thread) {
+      const float* input = windows.pad(buffers.input(0), scratch + threads * table, threads);
+      parallel_for(blocks, threads, [&](int64_t block, int thread) {
         const Range rows = {block * kBlock, std::min(positions, (block + 1) * kBlock)};
         GemmOperands operands;
-        windows.point(operands, windows.source(buffers.input(0), padded, rows), rows,
-                      scratch + thread * table);
+        windows.point(operands, input, rows, scratch + thread * table);
         filter(buffers, operands, windows.segments(), rows);
       });
     };

@@ -18,9 +18,9 @@ class NarrowStep {
              const Workload& workload, const Params& params)
       : filters_(filters),
         output_(output),
-        inputs_(filters, input.dtype, input.shape),
         grid_(filters.panels(), filters.tiles().rows, filters.conv().groups,
               positions(workload.outputs[0].shape), workload.threads, params),
+        inputs_(filters, input.dtype, input.shape, Deal::of(grid_)),
         block_panels_(std::min(filters.panels().count(),
                                ceil_div(params.at("block_width"), filters.panels().width()))),
         sums_size_(round_up(kMaxStripRows * block_panels_ * filters.panels().width(), 16)),
@@ -44,7 +44,7 @@ class NarrowStep {
     const Panels& panels = filters_.panels();
     GemmOperands windows;
     inputs_.windows().point(windows, source + task.batch * filters_.group_words(), task.rows,
-                            scratch + sums_size_);
+                            scratch + sums_size_, levels_at(buffers, kInputScale).zero);
     std::array<const std::byte*, kMaxStripRows> starts;
     NarrowStrip strip = {.rows = starts.data(), .segments = inputs_.windows().segments()};
     // While all tiles pass over a block's weights, they fetch the next block's.
@@ -104,8 +104,8 @@ class NarrowStep {
 
   const NarrowFilters& filters_;
   const NarrowOutput& output_;
-  NarrowWindows inputs_;
   GemmGrid grid_;
+  NarrowWindows inputs_;
   int64_t block_panels_;
   // In floats: a block's sums, and those with the table of windows, which is one thread's scratch.
   int64_t sums_size_;

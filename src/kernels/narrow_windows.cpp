@@ -9,19 +9,22 @@
 namespace burnish {
 namespace {
 
-Windows windows_in_words(const NarrowFilters& filters, Shape input) {
+Windows windows_in_words(const NarrowFilters& filters, DType dtype, Shape input, Deal deal) {
   ConvSite conv = filters.conv();
+  const bool is_ready = size_of(dtype) == filters.input_size() &&
+                        conv.group_in * size_of(dtype) == filters.group_words() * sizeof(float);
   conv.group_in = filters.group_words();
   input.back() = conv.in_channels();
-  return {conv, input};
+  return {conv, input, is_ready ? deal : Deal()};
 }
 
 }  // namespace
 
-NarrowWindows::NarrowWindows(const NarrowFilters& filters, DType dtype, const Shape& input)
+NarrowWindows::NarrowWindows(const NarrowFilters& filters, DType dtype, const Shape& input,
+                             Deal deal)
     : filters_(&filters),
       functions_(&endings(filters.panels().isa())),
-      windows_(windows_in_words(filters, input)),
+      windows_(windows_in_words(filters, dtype, input, deal)),
       source_size_(size_of(dtype)),
       positions_(element_count(input) / input.back()),
       position_bytes_(filters.conv().groups * filters.group_words() * sizeof(float)),

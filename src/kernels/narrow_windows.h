@@ -10,7 +10,7 @@ namespace burnish {
 class NarrowWindows {
  public:
   // `input` is channels-last.
-  NarrowWindows(const NarrowFilters& filters, DType dtype, const Shape& input);
+  NarrowWindows(const NarrowFilters& filters, DType dtype, const Shape& input, Deal deal);
 
   // They count in words.
   const Windows& windows() const { return windows_; }

@@ -249,6 +249,17 @@ Cases narrow_cases(Random& random) {
                        std::string(kRoundedGelu),
                    reals(-1, 1), 1e-5});
 
+  // So large that it is read in place, but for the windows at its borders.
+  for (const Format format :
+       {Format::kSmallBytes, Format::kLateBytes, Format::kBFloats, Format::kHalves}) {
+    const int64_t channels = format == Format::kHalves ? 8 : format == Format::kBFloats ? 16 : 32;
+    const Layer layer = {{1, 24, 80, channels},
+                         {2, channels, 2, 2},
+                         {1, 13, 41, 2},
+                         "pads=[1,1,1,1], strides=[2,2]"};
+    cases.push_back(narrow(random, format, layer));
+  }
+
   cases.push_back(timed("byte_3x3", {1, 28, 28, 128}, {128, 128, 3, 3}, "pads=[1,1,1,1]"));
   cases.push_back(timed("byte_expand", {1, 56, 56, 24}, {144, 24, 1, 1}, "group=1"));
   cases.push_back(timed("byte_project", {1, 56, 56, 144}, {24, 144, 1, 1}, "group=1"));

@@ -248,6 +248,18 @@ Cases convolution_cases(Random& random) {
              x[3], epilogue.operands, epilogue.attributes)});
   }
 
+  // Images so large that only the windows at their borders are copied.
+  const auto bordered = [&](const Shape& x, const Shape& w, std::string_view attributes) {
+    cases.push_back(
+        {input("x", x) + cat("const w: float32{}\ny = cpu.Conv(x, w) {{{}}}", w, attributes)});
+  };
+  bordered({1, 36, 130, 16}, {2, 16, 3, 3}, "pads=[1,1,1,1]");
+  bordered({2, 40, 41, 16}, {3, 16, 3, 3}, "pads=[2,1,0,1], strides=[2,2]");
+  bordered({1, 30, 90, 8}, {2, 8, 2, 2}, "pads=[0,0,2,2], dilations=[2,2]");
+  bordered({1, 40, 60, 16}, {4, 8, 2, 2}, "pads=[1,1,1,1], strides=[2,2], group=2");
+  bordered({1, 20, 60, 8}, {2, 8, 1, 2}, "pads=[1,3,1,3]");
+  bordered({1, 31, 13, 41, 8}, {2, 8, 2, 2, 2}, "pads=[1,0,0,0,1,1], strides=[2,2,2]");
+
   cases.push_back(named("resnet_3x3",
                         input("x", {1, 28, 28, 128}) +
                             "const w: float32[128,128,3,3]\ny = cpu.Conv(x, w) {pads=[1,1,1,1]}"));
