@@ -58,6 +58,7 @@ struct Arguments {
   std::optional<std::string> test_data;
   std::optional<std::string> calib_data;
   std::optional<std::string> shape_file;  // That --tensor-info named.
+  bool names_device = false;              // If not, run and profile take an offline model's own.
   bool progress = true;
   std::vector<ReportFile> reports;
   SaveOptions saving;

@@ -1,10 +1,12 @@
 // `burnish bank list|merge|prune`: looking after banks.
 #include <algorithm>
 
-#include "base/format.h"
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "gpu/device.h"
 #include "optimize/words.h"
+#include "runtime/backend.h"
 #include "tune/bank_upkeep.h"
 
 namespace burnish::cli {
@@ -12,15 +14,26 @@ namespace {
 
 using Warnings = std::vector<std::string>;
 
+// Empty if there is none.
+std::string own_card_type() {
+  try {
+    return gpu::find_card().type;
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 bool beats_the_default(const BankEntry& entry) {
   return entry.seconds_after < entry.seconds_before;
 }
 
 std::string describe_shelf(const Shelf& shelf, bool with_entries) {
-  std::string text = cat("  {}/{}: {}, {} faster than the default{}\n", shelf.stage,
-                         visible(shelf.machine), count_of(std::ssize(shelf.entries), "result"),
-                         std::ranges::count_if(shelf.entries, beats_the_default),
-                         shelf.machine == machine_key() ? " (this machine)" : "");
+  const bool is_own =
+      shelf.machine == (is_gpu_machine(shelf.machine) ? own_card_type() : machine_key());
+  std::string text =
+      cat("  {}/{}: {}, {} faster than the default{}\n", shelf.stage, visible(shelf.machine),
+          count_of(std::ssize(shelf.entries), "result"),
+          std::ranges::count_if(shelf.entries, beats_the_default), is_own ? " (this machine)" : "");
   if (!with_entries) return text;
   for (const BankEntry& entry : shelf.entries) {
     text += visible(cat("    {} on {}: {}, {} -> {}", describe_work(entry),
@@ -53,8 +66,9 @@ std::string merge(const std::string& folder, const BankArguments& arguments, War
 }
 
 std::string prune(const std::string& folder, const BankArguments& arguments, Warnings& warnings) {
-  const int count =
-      prune_bank(folder, {arguments.other_machines, arguments.older_than_days}, warnings);
+  const PruneRules rules = {arguments.other_machines, arguments.older_than_days,
+                            arguments.other_machines ? own_card_type() : ""};
+  const int count = prune_bank(folder, rules, warnings);
   return cat("Removed {} from {}\n", count_of(count, "result"), visible(folder));
 }
 

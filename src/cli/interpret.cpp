@@ -37,7 +37,7 @@ void interpret_options(const Words& words, Options& options) {
   }
   try {
     options.level = parse_level(words.level);
-    options.device = parse_device(words.device);
+    if (words.device) options.device = parse_device(*words.device);
     options.calibration = parse_calibration(words.calibration);
     options.shapes = parse_atc_shapes(words.atc_shapes);
     if (words.out_nodes) options.outputs = parse_out_nodes(*words.out_nodes);
@@ -108,6 +108,7 @@ void interpret(const Words& words, Arguments& arguments) {
   if (words.job_type) arguments.stages = stages_of(*words.job_type);
   if (words.output_stem) arguments.output = with_suffix(*words.output_stem);
   if (arguments.budget) arguments.options.budget = *arguments.budget;
+  arguments.names_device = words.device.has_value();
   interpret_options(words, arguments.options);
   if (words.framework) arguments.framework = framework_named(*words.framework);
   if (words.tensor_info) interpret_tensor_info(*words.tensor_info, arguments);

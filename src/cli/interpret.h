@@ -14,7 +14,7 @@ namespace burnish::cli {
 struct Words {
   std::optional<std::string> model_flag;
   std::string level = "lossless";
-  std::string device = "cpu";
+  std::optional<std::string> device;
   std::string calibration = "mse";
   std::string layout = "auto";
   std::string output_format = "NPY";

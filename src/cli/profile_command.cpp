@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/terminal.h"
+#include "optimize/gpu/job.h"
 #include "optimize/words.h"
 #include "profile/profiler.h"
 
@@ -31,6 +32,10 @@ void profile_command(const Arguments& arguments) {
     options.progress = [&](int percent, std::string_view phase) { display->show(percent, phase); };
   }
   OpenedSource source = open_source(arguments.source(), options);
+  if (arguments.names_device) {
+    Progress progress({.notice = show_notice});
+    gpu::leave_gpu(source, options, progress);
+  }
 
   const ProfileFiles& files = arguments.profile;
   const Document documents[] = {{files.json, "the profile's JSON", &Profile::to_json},

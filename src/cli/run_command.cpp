@@ -22,15 +22,22 @@
 namespace burnish::cli {
 namespace {
 
+bool is_for(Device device, const OpenedSource& offline) {
+  const Schedule& schedule = offline.recipe.schedule;
+  if (is_gpu_machine(schedule.machine)) return device == Device::kGpu;
+  return device == Device::kCpu || (device == Device::kEdge && !schedule.allows(kSpendMemory));
+}
+
 // An offline model is run as a deployment would run it, unless the flags ask to change it. A source
 // model's usual shapes go into `options` if those state none, and its files into `files`.
-Model open_model(const Source& source, Options& options, std::vector<std::string>& files) {
+Model open_model(const Arguments& arguments, Options& options, std::vector<std::string>& files) {
+  const Source source = arguments.source();
   files = {source.path()};
   options.notice = show_notice;
   const bool as_it_is = options.level == Level::kLossless && options.inputs.empty() &&
                         options.outputs.empty() && options.disabled_passes.empty();
   if (as_it_is && is_offline_file(source.path()) &&
-      (options.device != Device::kGpu || is_gpu_machine(inspect(source).tuned_for))) {
+      (!arguments.names_device || is_for(options.device, open_source(source, {})))) {
     return Model::load(source.path(), options.threads);
   }
   OpenedSource opened = open_source(source, options);
@@ -115,7 +122,7 @@ void run_command(const Arguments& arguments) {
     options.test_data = {read_example(arguments.input_files)};
   }
   std::vector<std::string> model_files;
-  const Model model = open_model(arguments.source(), options, model_files);
+  const Model model = open_model(arguments, options, model_files);
   for (const std::string& warning : model.warnings()) complain("warning", warning);
   Session session(ModelAccess::program(model));
   const Graph& graph = session.program().graph();

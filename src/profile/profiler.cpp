@@ -28,6 +28,7 @@ constexpr int kAdvised = 99;
 
 bool changes_model(const Options& options, const Schedule& schedule) {
   return options.level != Level::kLossless || !options.disabled_passes.empty() ||
+         (options.device == Device::kEdge && schedule.allows(kSpendMemory)) ||
          (options.device == Device::kGpu && !is_gpu_machine(schedule.machine));
 }
 

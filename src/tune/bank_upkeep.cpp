@@ -79,7 +79,8 @@ int prune_bank(const std::string& folder, const PruneRules& rules,
   const double now = std::time(nullptr);
   int total = 0;
   for (const Shelf& shelf : find_shelves(folder, warnings)) {
-    const bool unwanted = rules.other_machines && shelf.machine != machine_key();
+    const bool unwanted =
+        rules.other_machines && shelf.machine != machine_key() && shelf.machine != rules.own_card;
     Bank bank(folder, shelf.machine);
     const std::optional<int> count = bank.erase_if(shelf.stage, [&](const BankEntry& entry) {
       return unwanted || is_outdated(entry.question, all_tactics()) ||

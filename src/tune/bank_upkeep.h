@@ -29,6 +29,7 @@ BankChanges merge_bank(const std::string& from, const std::string& into,
 struct PruneRules {
   bool other_machines = false;
   std::optional<double> older_than_days;
+  std::string own_card;  // The type of this machine's GPU, which is no other machine.
 };
 
 // Returns how many entries went.
