@@ -214,6 +214,36 @@ def test_int8_has_the_symmetric_fixed_ranges_that_tensorrt_needs(convnet, cli):
         assert (types[node.output[0]], constants[node.input[2]]) == (onnx.TensorProto.INT8, 0)
 
 
+def test_int8_layers_may_have_a_batch_of_rows_and_a_bias(make_case, cli):
+    # ONNX Runtime wraps these in reshapes and quantizers of its own.
+    case = make_case(
+        """net (float[2,9,64] x) => (float[2,9,64] y) {
+            a = MatMul (x, first)
+            b = Add (a, bias)
+            y = MatMul (b, second)
+        }""",
+        first=(64, 64),
+        bias=(64,),
+        second=(64, 64),
+    )
+    if not has_tensorrt(optimize(case, budget=0)[2]):
+        pytest.skip("TensorRT is not installed")
+    model = convert(case, "int8", calib_data=[case.sample(seed) for seed in range(8)])
+    graph, _ = exported(model, cli)
+    assert Counter(node.op_type for node in graph.node)["QuantizeLinear"] == 2
+
+
+@pytest.mark.skipif(ON_CARD, reason="it needs two types of card")
+def test_pruning_other_machines_keeps_this_card(convnet, cli, monkeypatch):
+    for name in ("b", "a"):
+        monkeypatch.setenv(STAND_IN, name)
+        optimize(convnet)
+    assert "gpu-stand-in-b" in cli("bank", "list")
+    cli("bank", "prune", "--other-machines")
+    shelves = cli("bank", "list").splitlines()[1:]
+    assert shelves and all("stand-in-a" in line and "this machine" in line for line in shelves)
+
+
 def test_the_commands_keep_a_model_on_the_gpu(convnet, cli):
     sample = convnet.sample()
     np.save("image.npy", sample["image"])
@@ -230,6 +260,11 @@ def test_the_commands_keep_a_model_on_the_gpu(convnet, cli):
     assert "is for a GPU" in cli("convert", "gpu.burnish", "-o", "cpu.burnish")
     assert "on the GPU" not in cli("run", "cpu.burnish")
     assert "on the GPU" in cli("run", "cpu.burnish", "--device=gpu")
+    # These need no card.
+    for command in ("run", "profile"):
+        text = cli(command, "gpu.burnish", "--device=cpu", **{STAND_IN: ""})
+        assert "is for a GPU" in text and "on the GPU" not in text
+        assert "ExecutionProvider" not in text
     assert "use 'burnish optimize'" in cli(
         "tune", f"--model={convnet.path}", "--job_type=1", "--device=gpu", status=1
     )

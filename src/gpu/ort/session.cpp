@@ -52,6 +52,8 @@ Owned<OrtSession> open_session(const Api& api, const EngineSpec& spec) {
   // Its threads have next to nothing to do, and would take cores from a rival in a race.
   api.check(api->AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
   api.check(api->AddSessionConfigEntry(options, "session.record_ep_graph_assignment_info", "1"));
+  // Or int8 nodes that are left to an x86 CPU become uint8, which breaks any with an output_dtype.
+  api.check(api->AddSessionConfigEntry(options, "session.qdqisint8allowed", "1"));
   // TensorRT reads the precision from where the Quantize nodes stand, so they must not move.
   if (spec.settings.int8)
     api.check(api->SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));
