@@ -178,14 +178,6 @@ StepTiming choose_step_timing(const Guard& guard, const Budget& budget, Stages s
   return can_race ? StepTiming::kRaces : StepTiming::kLaps;
 }
 
-// Subgraph tuning records its decisions, but a graph may have none. Then only the want of tuned
-// shapes tells its schedule from one of operator tuning alone.
-bool has_tuned_subgraphs(const Schedule& schedule) {
-  const auto has_shapes = [](const auto& entry) { return !entry.second.shapes.empty(); };
-  return !schedule.machine.empty() &&
-         (!schedule.decisions.empty() || std::ranges::none_of(schedule.kernels, has_shapes));
-}
-
 void tune(Tuning& tuning, Guard& guard, Stages stages, Progress& progress, Report& report) {
   const auto run = [&](Stage stage, double share, double until) {
     report.optimizations.push_back(tuning.run(stage, share, until));
@@ -200,7 +192,7 @@ void tune(Tuning& tuning, Guard& guard, Stages stages, Progress& progress, Repor
     case Stages::kOperators:
       run(Stage::kSubgraphs, 0, kBaselineRun);
       if (report.optimizations.back().status == StepStatus::kSkipped &&
-          !has_tuned_subgraphs(guard.program()->schedule())) {
+          awaits_subgraph_tuning(*guard.program())) {
         progress.tell(
             "subgraph tuning should come first, since it decides which operators there "
             "are; run --job_type=1 before this, or use 'burnish optimize'");

@@ -9,6 +9,7 @@
 #include "lower/binding.h"
 #include "lower/lower.h"
 #include "optimize/words.h"
+#include "tune/search.h"
 
 namespace burnish {
 namespace {
@@ -75,6 +76,22 @@ bool is_familiar(const Recipe& recipe, int threads, Bank& bank) {
   }
   // Tuning leaves the lightest of them alone, so the bank never has them all.
   return 4 * recalled.operator_hits >= 3 * std::ssize(heavy);
+}
+
+bool awaits_subgraph_tuning(const Program& program) {
+  // It records its decisions, but a graph may have none. Then only the want of tuned shapes tells
+  // its schedule from one of operator tuning alone.
+  const Schedule& schedule = program.schedule();
+  const auto has_shapes = [](const auto& entry) { return !entry.second.shapes.empty(); };
+  if (!schedule.machine.empty() &&
+      (!schedule.decisions.empty() || std::ranges::none_of(schedule.kernels, has_shapes))) {
+    return false;
+  }
+  for (int node = 0; node < program.node_count(); ++node) {
+    const Site& site = program.site(node);
+    if (all_algorithms(site, eligible_tactics(site, schedule)).size() > 1) return true;
+  }
+  return !program.decisions().empty();
 }
 
 int recall(Recipe& recipe, int threads, Bank& bank, Progress& progress) {

@@ -13,6 +13,10 @@ namespace burnish {
 // Whether the bank has met most heavy operators of `recipe`, so that tuning will have little to do.
 bool is_familiar(const Recipe& recipe, int threads, Bank& bank);
 
+// Whether there are fusions, layouts or algorithms to choose, and no trace of their having been
+// raced.
+bool awaits_subgraph_tuning(const Program& program);
+
 // Adds what the bank knows to `recipe`, running nothing. Returns the number of results.
 int recall(Recipe& recipe, int threads, Bank& bank, Progress& progress);
 
