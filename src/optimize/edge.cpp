@@ -89,10 +89,6 @@ std::unique_ptr<Build> finish_for_device(Guard& guard, const Recipe& baseline,
     revert_all(fault, report);
     result = std::make_unique<Build>(baseline, result->threads(), progress);
   }
-  std::string& data = report.diagnosis.test_data_info;
-  constexpr std::string_view kTimed = "timed on";
-  if (const size_t at = data.find(kTimed); at != std::string::npos)
-    data.replace(at, kTimed.size(), "checked on");
   const Schedule& schedule = result->recipe().schedule;
   report.planned_for = {.cpu = "Arm64",
                         .isa = std::string(to_string(Isa::kNeon)),

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "optimize/edge.h"
 #include "optimize/generate.h"
 #include "optimize/words.h"
 
@@ -70,8 +71,9 @@ void diagnose_data(TestSet& set, const Graph& graph, const Options& options) {
   std::vector<std::string> shapes;
   for (const Tensors& sample : set.timed) shapes.push_back(describe_inputs(graph, sample));
   Diagnosis& diagnosis = set.diagnosis;
-  diagnosis.test_data_info =
-      cat("{}, timed on {}", count_of(std::ssize(set.samples), "sample"), join(shapes, "; "));
+  const bool is_away = plans_for_device(options);
+  diagnosis.test_data_info = cat("{}, {} on {}", count_of(std::ssize(set.samples), "sample"),
+                                 is_away ? "checked" : "timed", join(shapes, "; "));
 
   if (const size_t own = options.test_data.size(); own > 0 && own < set.samples.size()) {
     diagnosis.test_data_info +=
@@ -80,7 +82,7 @@ void diagnose_data(TestSet& set, const Graph& graph, const Options& options) {
 
   const size_t distinct = distinct_shapes(set.samples, set.samples.size()).size();
   diagnosis.shape_variation = set.timed.size() > 1 ? "dynamic" : "static";
-  if (options.shapes.empty() && distinct > kMaxTimedShapes) {
+  if (!is_away && options.shapes.empty() && distinct > kMaxTimedShapes) {
     diagnosis.warnings.push_back(
         cat("the samples have {} different shapes; all were checked, and "
             "{} were timed",
