@@ -24,6 +24,7 @@ Graph lower_graph(const Graph& graph, Decider& decider, bool is_body) {
   const Schedule& schedule = decider.schedule();
   Graph expanded = graph;
   widen_16_bit_floats(expanded);
+  if (!schedule.allows(kSpendMemory)) look_up_halves(expanded);
   expand_composites(expanded);
   Graph lowered = assign_layouts(expanded, decider);
   share_transposes(lowered);

@@ -19,6 +19,12 @@ Graph lower(const Graph& graph, Decider& decider);
 //                                     y = Cast(b) {to=float16}
 void widen_16_bit_floats(Graph& graph);
 
+// Leaves a float16 table as it is stored, and widens the rows that are looked up.
+//
+//   t = Cast(table)             =>    r = Gather(table, ids)
+//   y = Gather(t, ids)                y = Cast(r) {to=float32}
+void look_up_halves(Graph& graph);
+
 // Spells operators that need no kernel of their own in terms of those that have one.
 //
 //   y = GlobalAveragePool(x)    =>    y = ReduceMean(x, [2,3])

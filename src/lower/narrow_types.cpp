@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/math.h"
+#include "lower/conversions.h"
 #include "lower/expansion.h"
 #include "lower/lower.h"
 #include "ops/custom.h"
@@ -91,6 +92,21 @@ void widen_16_bit_floats(Graph& graph) {
   Widener widener(graph);
   for (Node& node : std::exchange(graph.nodes, {})) widener.add(std::move(node));
   for (const Output& output : graph.outputs) widener.narrow(output.value);
+}
+
+void look_up_halves(Graph& graph) {
+  std::vector<ValueId> tables(graph.values.size(), kNoValue);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (casts(graph, &node, DType::kFloat16, DType::kFloat32) && graph.constant(node.inputs[0])) {
+      tables[node.outputs[0]] = node.inputs[0];
+    } else if (node.op == "Gather" && tables[node.inputs[0]] != kNoValue) {
+      const ValueId rows = Expansion{graph, node}.emit(
+          node.op, {tables[node.inputs[0]], node.inputs[1]}, node.attributes);
+      node = {"Cast", {rows}, node.outputs, cast_to(DType::kFloat32), node.origins};
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  erase_unused_conversions(graph);
 }
 
 // In the form of any other quantized layer, from which move_conversions() takes the conversions.

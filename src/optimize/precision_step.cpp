@@ -11,6 +11,7 @@
 #include "ir/elements.h"
 #include "ir/walk.h"
 #include "ops/lowered.h"
+#include "optimize/footprint.h"
 #include "optimize/logits.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
@@ -82,8 +83,9 @@ Examiner make_examiner(Guard& guard, const Options& options) {
 // Where lowering turns float16 weights into float32.
 std::string find_widening(const Program& program) {
   const int in_kernel = count_nodes(program.lowered(), [](const Graph& graph, const Node& node) {
-    const Tensor* weights = graph.constant(node.input(1));
-    return is_lowered(node.op) && weights && weights->dtype() == DType::kFloat16;
+    const bool looks_up = node.op == "Gather";
+    const Tensor* weights = graph.constant(node.input(looks_up ? 0 : 1));
+    return (looks_up || is_lowered(node.op)) && weights && weights->dtype() == DType::kFloat16;
   });
   if (in_kernel == 0) return "at load";
   return cat("in the kernel for {}, and otherwise at load", count_of(in_kernel, "layer"));
@@ -146,6 +148,11 @@ std::optional<StepReport> PrecisionStep::run(Guard& guard, Budget& budget, Numbe
 
 StepReport PrecisionStep::search(Guard& guard, Budget& budget, NumberFormats formats) {
   PrecisionJob job = make_job(guard, budget, formats);
+  if (!job.schedule.allows(kSpendMemory)) {
+    job.peak_bytes = [&](const Graph& variant) {
+      return measure_footprint(job.build(variant), guard.test_set().timed.back()).peak_bytes();
+    };
+  }
   Timer in_phase;
   job.begin = [&](PrecisionPhase phase) {
     const double seconds = std::exchange(in_phase, {}).seconds();

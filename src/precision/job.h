@@ -49,6 +49,9 @@ struct PrecisionJob {
   // formula chooses.
   TuningJob timing;
   Examiner examiner;
+  // The memory that a version of the model takes. If this is set, the result takes no more than the
+  // lossless model does.
+  std::function<int64_t(const Graph&)> peak_bytes;
 
   // Both may throw to stop the job. `tick` is called often.
   std::function<void(PrecisionPhase)> begin = [](PrecisionPhase) {};

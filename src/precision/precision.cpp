@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "ir/walk.h"
@@ -75,6 +76,7 @@ class Ladder {
 
   Lowered descend() {
     job_.begin(PrecisionPhase::kTiming);
+    if (job_.peak_bytes) find_widened();
     add_rung(Precision::kHalfWeights);
     if (job_.formats.bf16_dot) add_rung(Precision::kBFloat16);
     if (quantized_) add_rung(Precision::kInt8);
@@ -86,6 +88,7 @@ class Ladder {
       assignment = rungs_[0];
       for (size_t rung = 1; rung < rungs_.size(); ++rung) step_down(rung, assignment);
     }
+    if (job_.peak_bytes) spare_memory(assignment);
     return conclude(assignment);
   }
 
@@ -97,12 +100,69 @@ class Ladder {
       return layer.kind == LayerKind::kDepthwise ? "this kind of layer computes in float32"
                                                  : obstacle_to_narrow_products(layer);
     }
+    if (widened_.contains(index))
+      return "its weights would be widened at load, and take more memory";
     const Graph& graph = *graphs_[layer.graph];
     const Node& node = graph.nodes[layer.node];
     const auto fits = [&](size_t input) { return fits_half(*graph.constant(node.inputs[input])); };
     return std::ranges::all_of(weight_inputs(graph, node), fits)
                ? ""
                : "float16 cannot hold its weights";
+  }
+
+  // Lowering knows which kernels take float16 weights, so it is asked.
+  void find_widened() {
+    Decider decider(job_.schedule);
+    const Assignment halves(layers_.size(), Precision::kHalfWeights);
+    const Graph lowered = lower(variants_.write(halves), decider);
+    std::set<const void*> kept;
+    for_each_graph(lowered, [&](const Graph& part) {
+      for (const Value& value : part.values) {
+        if (value.constant) kept.insert(value.constant->data());
+      }
+    });
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const Tensor narrow = variants_.narrowed(weights_of(layers_[i]), DType::kFloat16);
+      if (!kept.contains(narrow.data())) widened_.insert(i);
+    }
+  }
+
+  // A narrow layer is not fused with its neighbours, and may need a copy of its input. On a large
+  // image that costs more than its weights save, so layers go back to float32, those that use each
+  // weight the most times first. Integers are for speed too, and go back only as far as they must.
+  void spare_memory(Assignment& assignment) {
+    constexpr double kStep = 3;
+    const auto uses = [&](size_t i) {
+      return layers_[i].multiply_adds / static_cast<double>(weights_of(layers_[i]).size());
+    };
+    Assignment best = rungs_[0];
+    int64_t limit = job_.peak_bytes(variants_.write(best));
+    for (Assignment trial = assignment; trial != rungs_[0];) {
+      const int64_t peak = job_.peak_bytes(variants_.write(trial));
+      if (peak <= limit && accepts(trial)) {
+        best = trial;
+        limit = peak - 1;
+        if (std::ranges::count(best, Precision::kInt8) > 0) break;
+      }
+      double most = 0;
+      for (size_t i = 0; i < trial.size(); ++i) {
+        if (trial[i] != Precision::kFloat32) most = std::max(most, uses(i));
+      }
+      for (size_t i = 0; i < trial.size(); ++i) {
+        if (kStep * uses(i) >= most) trial[i] = Precision::kFloat32;
+      }
+    }
+    for (size_t i = 0; i < best.size(); ++i) {
+      if (best[i] == assignment[i]) continue;
+      assignment[i] = rungs_.back()[i] = best[i];
+      why_[i] = "the model would take more memory";
+    }
+  }
+
+  const Tensor& weights_of(const Layer& layer) const {
+    const Graph& graph = *graphs_[layer.graph];
+    const Node& node = graph.nodes[layer.node];
+    return *graph.constant(node.inputs[weight_inputs(graph, node)[0]]);
   }
 
   void add_rung(Precision precision) {
@@ -238,6 +298,7 @@ class Ladder {
   std::vector<std::string_view> why_;  // For each layer, why the last rung leaves it behind.
   std::map<Assignment, bool> verdicts_;
   std::map<Assignment, double> errors_;
+  std::set<size_t> widened_;  // Layers whose float16 weights no kernel would take as they are.
   int spared_ = 0;
 };
 

@@ -25,11 +25,11 @@ class Variants {
 
   // With `stamp`, each node carries its number, as tune/duel.h has it.
   Graph write(const Assignment& assignment, bool stamp = false);
+  // The very tensor that the variants hold for `weights`.
+  Tensor narrowed(const Tensor& weights, DType dtype);
 
  private:
   class Writer;
-
-  Tensor narrowed(const Tensor& weights, DType dtype);
 
   const Graph& graph_;
   std::span<const Layer> layers_;

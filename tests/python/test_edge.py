@@ -20,11 +20,42 @@ WIDE = """wide (float[1,128,48,48] x) => (float[1,128,48,48] y) {
     g = Relu (f)
     y = Conv (g, w5)
 }"""
+# Few weights, and a large image.
+FILTER = """filter (float[1,32,128,128] x) => (float[1,32,128,128] y) {
+    a = Conv <pads=[1,1,1,1]> (x, w1)
+    b = Relu (a)
+    c = Conv <pads=[1,1,1,1]> (b, w2)
+    d = Relu (c)
+    y = Conv <pads=[1,1,1,1]> (d, w3)
+}"""
+# Its first three layers run as one, unless they are narrow.
+MOBILE = """mobile (float[1,16,96,96] x) => (float[1,512] y) {
+    a = Conv (x, expand)
+    b = Conv <group=96, pads=[1,1,1,1]> (a, depthwise)
+    c = Conv (b, project)
+    d = GlobalAveragePool (c)
+    e = Flatten (d)
+    y = MatMul (e, head)
+}"""
+READER = """reader (int64[20,1] ids) => (float[20,1,1,128] y) {
+    x = Gather (table, ids)
+    y = LSTM <hidden_size=128> (x, w, r)
+}"""
+WEIGHTS = {
+    FILTER: dict.fromkeys(["w1", "w2", "w3"], (32, 32, 3, 3)),
+    MOBILE: {
+        "expand": (96, 16, 1, 1),
+        "depthwise": (96, 1, 3, 3),
+        "project": (64, 96, 1, 1),
+        "head": (64, 512),
+    },
+    READER: {"table": (1000, 64), "w": (1, 512, 64), "r": (1, 512, 128)},
+}
 # Prints what loading and running a model adds to the resident memory. A small one goes first, to
 # bring the code in.
 MEASURE = """
-import sys, numpy as np, burnish
-def resident(): return int(open('/proc/self/statm').read().split()[1]) * 4096
+import mmap, sys, numpy as np, burnish
+def resident(): return int(open('/proc/self/statm').read().split()[1]) * mmap.PAGESIZE
 burnish.load(sys.argv[1]).run({'image': np.ones((1, 3, 16, 16), 'f4')})
 x = np.ones((1, 128, 48, 48), 'f4')
 before = resident()
@@ -55,7 +86,7 @@ def test_a_job_for_a_device_checks_its_answers_and_claims_no_times(command, conv
     )
     assert result.returncode == 0, result.stderr
     assert "was not timed there" in result.stdout and "nothing was timed" in result.stderr
-    assert "cores are short" not in result.stderr and "timed on image" not in result.stdout
+    assert "cores are short" not in result.stderr and "checked on image" in result.stdout
     assert " ms" not in result.stdout + (tmp_path / "r.json").read_text()
 
     report = json.loads((tmp_path / "r.json").read_text())
@@ -101,6 +132,55 @@ def test_a_model_for_a_device_takes_less_memory(wide):
 
     halved = optimize(wide, device_type="edge", optimization_level="fp16")[1]["memory"]
     assert halved["weight_bytes"] < 0.6 * weights
+
+
+def peaks_of(path, sample):
+    """On the desktop, and then on the device at each level."""
+    jobs = [("lossless", "cpu"), ("lossless", "edge"), ("fp16", "edge"), ("int8", "edge")]
+    options = {"test_data": [sample], "budget": 0, "threads": 2, "progress": False}
+    reports = [burnish.optimize(path, *job, **options)[2].to_dict() for job in jobs]
+    return [report["memory"]["peak_bytes"] for report in reports]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("graph", WEIGHTS, ids=lambda graph: graph.split()[0])
+def test_a_lower_level_takes_less_memory_on_a_device(make_case, graph):
+    case = make_case(graph, **WEIGHTS[graph])
+    desktop, lossless, *lower = peaks_of(case.path, case.sample())
+    assert max(lower) < lossless <= desktop
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["espcn-superres", "silero-vad-v6"])
+def test_real_models_take_no_more_memory_on_a_device(corpus, name):
+    folder = corpus / "onnx" / name
+    path = folder / json.loads((folder / "case.json").read_text())["model"]
+    desktop, lossless, *lower = peaks_of(path, dict(np.load(folder / "inputs.npz")))
+    assert max(lower) <= lossless <= desktop
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_weights_that_would_be_widened_at_load_stay_float32(make_case):
+    case = make_case(READER, **WEIGHTS[READER])
+    model, report = optimize(case, device_type="edge", optimization_level="fp16")
+    precision = report["accuracy"]["precision"]
+    table, recurrent = precision["layers"]
+    assert "in the kernel for 1 layer" in precision["widened"]
+    assert (table["precision"], recurrent["precision"]) == ("float16 weights", "float32")
+    assert "more memory" in recurrent["why"]
+    got, want = model.run(case.sample())["y"], case.expected(case.sample())["y"]
+    assert np.linalg.norm(got - want) < 2e-2 * np.linalg.norm(want)
+
+
+def test_operators_may_be_tuned_first_where_no_subgraph_has_a_choice(command, make_case, tmp_path):
+    def advice(*line):
+        line = [command, "tune", "--job_type=2", "--budget=0", *line]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+
+    case = make_case(FILTER, **WEIGHTS[FILTER])
+    burnish.convert(case.path, device_type="edge", progress=False).save(tmp_path / "sent.burnish")
+    assert "should come first" in advice(case.path)
+    assert "should come first" not in advice("sent.burnish")
 
 
 @pytest.mark.parametrize("device", ["cpu", "edge"])
