@@ -32,7 +32,8 @@ const Cpu& this_cpu();
 // Names the kind of machine on which timings carry over, the active instruction set included.
 std::string machine_key();
 
-// The cores that the affinity mask and the cgroup quota leave to this process.
+// The cores that the affinity mask and the cgroup quota leave to this process, unless
+// BURNISH_CORES states another number.
 int usable_cores();
 
 }  // namespace burnish
