@@ -91,7 +91,7 @@ FileKind identify_zip(std::string_view head) {
 }
 
 FileKind identify_text(std::string_view head) {
-  const std::string text = lowercase(head);
+  std::string text = lowercase(head);
   if (has_part(text, "<html") || has_part(text, "<!doctype html")) {
     return stand_in("an HTML page", "download the file itself, from its raw or download link");
   }
