@@ -156,8 +156,8 @@ TEST(Search, CallsFragileOnlyWhatIsHarmfulAndCheap) {
   };
   using Layers = std::vector<size_t>;
   EXPECT_EQ(fragile(0.001, 0.2, 2, 0.02).first, (Layers{3, 4}));
-  EXPECT_EQ(fragile(0.001, 0.2, 1, 0.1).first, Layers());
-  EXPECT_EQ(fragile(0.0001, 0.2, 4, 0.025).first.size(), 3);
+  EXPECT_EQ(fragile(0.001, 0.2, 1, 0.12).first, Layers());
+  EXPECT_EQ(fragile(0.0001, 0.2, 4, 0.03).first.size(), 3);
   EXPECT_EQ(fragile(0.001, 0.02, 2, 0.02), std::pair(Layers(), 1));
   EXPECT_EQ(fragile(0.01, 0.01, 0, 0.02), std::pair(Layers(), 3));
 }
