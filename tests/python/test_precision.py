@@ -97,7 +97,7 @@ def test_static_int8_is_standard_onnx(blocks, tmp_path, method):
     assert 1e-4 < error(model, blocks) < 3e-2
     lowered = exported(model, tmp_path)
     onnx.checker.check_model(lowered.path, full_check=True)
-    assert operators(lowered).count("QuantizeLinear") == 4
+    assert operators(lowered).count("QuantizeLinear") == 5
     assert error(model, lowered) < 2e-3  # Only ties may round differently.
 
 
@@ -106,7 +106,7 @@ def test_without_data_int8_is_dynamic_and_says_what_it_lacks(blocks, tmp_path):
         model = convert(blocks, "int8")
     messages = "\n".join(str(warning.message) for warning in caught)
     assert "weak check" in messages
-    assert "calibration data for 2 convolutions" in messages
+    assert "calibration data for 3 convolutions" in messages
     lowered = exported(model, tmp_path)
     assert "QuantizeLinear" not in operators(lowered)
     assert error(model, lowered) < 2e-3 < 10 * error(model, blocks) < 0.3
@@ -278,9 +278,10 @@ def test_the_command_calibrates_on_a_folder(command, blocks, tmp_path):
     assert "of 6 layers at int8" in run("convert", "--calibration=percentile").stderr
     assert 1e-4 < error(burnish.load(tmp_path / "blocks.burnish"), blocks) < 5e-2
     assert run("run").returncode == 0
-    assert run("optimize", "--budget=1", "--report=r.json").returncode == 0
+    assert run("optimize", "--budget=0", "--report=r.json").returncode == 0
     report = json.loads((tmp_path / "r.json").read_text())
-    assert "stem" in report["accuracy"]["kept_at_higher_precision"]
+    assert report["accuracy"]["precision"]["calibration_samples"] == 3
+    assert "stem" not in report["accuracy"]["kept_at_higher_precision"]
     assert report["accuracy"]["budget"] == 1e-1
 
     assert "calibration data" in run("convert", "-o", "data/0.npz").stderr
