@@ -98,10 +98,12 @@ std::vector<BankEntry> Bank::find(Stage stage, int threads, std::string_view wor
 }
 
 std::optional<BankEntry> Bank::find(const Question& question) {
-  for (BankEntry& entry : find(question.stage, question.threads, question.work)) {
-    if (entry.question == question) return std::move(entry);
-  }
-  return std::nullopt;
+  std::vector<BankEntry> found = read(question.stage, [&](BankFile& file, const Sink& sink) {
+    file.for_each(question, [&](BankFile::Row row) { sink(std::move(row.entry)); });
+  });
+  // A damaged index may lead to another question's entry.
+  if (found.empty() || found[0].question != question) return std::nullopt;
+  return std::move(found[0]);
 }
 
 bool Bank::write(Stage stage, bool synced, const std::function<void(BankFile&)>& change) {
@@ -152,7 +154,7 @@ std::optional<BankChanges> Bank::save(std::span<const BankEntry> entries) {
         if (!belongs(undated)) continue;
         const BankEntry entry = dated(undated);
         std::optional<BankEntry> old;
-        file.for_each(entry.question.threads, entry.question.work, [&](BankFile::Row row) {
+        file.for_each(entry.question, [&](BankFile::Row row) {
           if (row.entry && row.entry->question == entry.question) old = std::move(row.entry);
         });
         const bool replaces = !old || supersedes(entry, *old);

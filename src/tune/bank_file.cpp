@@ -220,6 +220,13 @@ void BankFile::for_each(int threads, std::string_view work, const Visitor& visit
     select(database_.get(), stage_, "WHERE work = ? AND threads = ?", arguments, visitor);
 }
 
+void BankFile::for_each(const Question& question, const Visitor& visitor) {
+  const Cells cells = encode(BankEntry{question});
+  if (blank_) return;
+  select(database_.get(), stage_, "WHERE work = ? AND threads = ? AND shapes = ? AND field = ?",
+         std::span(cells).first(4), visitor);
+}
+
 void BankFile::put(const BankEntry& entry) {
   const Cells cells = encode(entry);
   const std::vector<std::string_view> marks(cells.size(), "?");

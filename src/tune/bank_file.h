@@ -47,6 +47,8 @@ class BankFile {
 
   void for_each(const Visitor& visitor);
   void for_each(int threads, std::string_view work, const Visitor& visitor);
+  // At most one.
+  void for_each(const Question& question, const Visitor& visitor);
 
   // In place of any entry for the same question.
   void put(const BankEntry& entry);
