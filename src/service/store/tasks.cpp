@@ -153,6 +153,17 @@ std::map<std::string, int64_t> Tasks::count_by_status() {
   return counts;
 }
 
+std::optional<Attempt> Tasks::next(const std::string& group) {
+  for (const char* statuses : {"'starting', 'accelerating'", "'queued'"}) {
+    const Json row =
+        database_.row(cat("{} WHERE status IN ({}) AND resource_group = ? ORDER BY serial LIMIT 1",
+                          kSelectAttempt, statuses),
+                      {group});
+    if (!row.is_null()) return attempt_of(row);
+  }
+  return std::nullopt;
+}
+
 std::vector<Attempt> Tasks::unfinished(const std::string& group, int most) {
   const std::string sql =
       cat("{} WHERE serial IN (SELECT serial FROM ("

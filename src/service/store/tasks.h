@@ -58,6 +58,8 @@ class Tasks {
   std::map<std::string, int64_t> count_by_status();
 
   // For runners.
+  // The oldest that has begun, or else the oldest that waits. It costs the same however many wait.
+  std::optional<Attempt> next(const std::string& group);
   // The oldest of each instance type that have not ended, `most` at most, in order.
   std::vector<Attempt> unfinished(const std::string& group, int most);
   std::optional<Attempt> unfinished(const std::string& id);

@@ -23,9 +23,9 @@ void LocalGroup::halt(const Attempt& attempt) {
 
 void LocalGroup::run_queue(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    const std::vector<Attempt> next = tasks_.unfinished(name, 1);
-    if (next.empty()) return;
-    const Attempt& attempt = next[0];
+    const std::optional<Attempt> next = tasks_.next(name);
+    if (!next) return;
+    const Attempt& attempt = *next;
     set_running(attempt.secret);
     try {
       if (tasks_.begin(attempt)) run(attempt, stop);
