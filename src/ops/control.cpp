@@ -100,7 +100,9 @@ void infer_loop(const Inference& in) {
 template <class T>
 T only_element(const Tensor& tensor, std::string_view role) {
   if (tensor.size() != 1) fail("the {} has {} elements, but must have one", role, tensor.size());
-  return tensor.values<T>()[0];
+  // A stored bool may be any byte, which C++ may not read as a bool.
+  using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+  return static_cast<T>(*reinterpret_cast<const Stored*>(tensor.values<T>().data()));
 }
 
 std::vector<Tensor> run_if(const Node& node, std::span<const Tensor> inputs,

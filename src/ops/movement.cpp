@@ -10,10 +10,13 @@ namespace {
 
 void infer_transpose(const Inference& in) {
   in.outputs[0] = {in[0].dtype};
-  if (!in[0].shape) return;
+  // The order tells the rank, on which the channels-last operators count.
+  const size_t rank = in.attributes().get<Ints>("perm", {}).size();
+  if (!in[0].shape && (rank == 0 || rank > kMaxRank)) return;
+  const Dims x = in[0].shape ? *in[0].shape : unknown_dims(rank);
   Dims& shape = in.outputs[0].shape.emplace();
-  for (const int64_t axis : transpose_perm(in.attributes(), in[0].rank())) {
-    shape.push_back((*in[0].shape)[axis]);
+  for (const int64_t axis : transpose_perm(in.attributes(), static_cast<int>(x.size()))) {
+    shape.push_back(x[axis]);
   }
 }
 

@@ -94,8 +94,9 @@ void infer_non_zero(const Inference& in) {
 void evaluate_non_zero(const Evaluation& run) {
   const Shape shape = run[0].rank() == 0 ? Shape{1} : run[0].shape();
   const Tensor truths = converted(run[0], DType::kBool);
-  const std::span<const bool> flags = truths.values<bool>();
-  const int64_t count = std::ranges::count(flags, true);
+  // As bytes, since a stored bool may be any.
+  const std::span flags(static_cast<const uint8_t*>(truths.data()), truths.size());
+  const int64_t count = truths.size() - std::ranges::count(flags, 0);
   run.outputs[0] = Tensor(DType::kInt64, {std::ssize(shape), count});
   const std::span<int64_t> coordinates = run.outputs[0].values<int64_t>();
   for (int64_t i = 0, found = 0; found < count; ++i) {

@@ -83,6 +83,7 @@ TEST(ShapeRules, GiveSymbolicSizes) {
       {"y = Squeeze(x)", "float32[...]"},
       {"y = Unsqueeze(x, <-1,0>)", "float32[1,n,m,12,1]"},
       {"y = Transpose(x)", "float32[12,m,n]"},
+      {"y = Transpose(any) {perm=[0,2,1]}", "float32[?,?,?]"},
       {"y = Concat(x, x, any) {axis=1}", "float32[n,?+2*m,12]"},
       {"_, y = Split(x, <5,7>) {axis=2}", "float32[n,m,7]"},
       {"_, _, y = Split(small) {axis=2, num_outputs=3}", "float32[2,4,1,5]"},

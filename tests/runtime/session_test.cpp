@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "base/error.h"
 #include "base/memory.h"
 #include "ir/elements.h"
 #include "ir/text.h"
@@ -89,6 +90,33 @@ constexpr std::string_view kSessionBlock = R"(
   y = Tanh(r)
   output y
 )";
+
+TEST(Session, PoolsAnInputOfUnknownRank) {
+  for (const char* op : {"MaxPool", "AveragePool"}) {
+    Session session(
+        compile(cat("input x: float32[...] y = {}(x) {{kernel_shape=[2,2]}} output y", op)));
+    EXPECT_TRUE(agrees(session, {Random(1).floats({2, 3, 5, 4})}));
+    EXPECT_THROW(session.run(Tensors{Random(1).floats({3, 5, 4})}), Error);
+  }
+}
+
+TEST(Session, TakesAnyByteButZeroForTrue) {
+  Session session(compile(R"(
+    input flags: bool[4]
+    input flag: bool[]
+    const count: int64[] = [3]
+    const start: float32[] = [1]
+    places = NonZero(flags)
+    y = Loop(count, flag, start) {carried=1}
+    body { input i  input go  input h  next = Add(h, h)  output go  output next }
+    output places
+    output y)"));
+  const uint8_t bytes[] = {96, 0, 2, 255};
+  const Tensors inputs = {Tensor(DType::kBool, {4}, bytes), Tensor(DType::kBool, {}, bytes)};
+  const std::span<const Tensor> got = session.run(inputs);
+  EXPECT_EQ(to_ints(got[0]), (Ints{0, 2, 3}));
+  EXPECT_EQ(to_doubles(got[1])[0], 8);
+}
 
 TEST(Session, TakesItsOutputsBackAsInputs) {
   // The second step would read what the first wrote, were the output's memory used again.
