@@ -154,3 +154,10 @@ def test_packed_weights_that_are_too_few_are_refused():
     operands = [floats(5, 40), Weight(codes(3, 2, 8)), scales(9)]
     with pytest.raises(burnish.Error, match="48 bytes do not hold"):
         burnish.convert(one_node(MS + "MatMulNBits", operands, BLOCKS)[0], progress=False)
+
+
+def test_a_scale_that_is_a_scalar_is_refused_beside_packed_zero_points() -> None:
+    operands = [Weight(codes(4, 8)), ints([1]), Weight(np.float32(1)), Weight(codes(1))]
+    model, _ = one_node(MS + "GatherBlockQuantized", operands, {"block_size": 16})
+    with pytest.raises(burnish.Error, match="axis 0"):
+        burnish.convert(model, progress=False)

@@ -303,6 +303,27 @@ def test_all_that_is_unsupported_is_listed_and_can_be_cut_off():
 X = placeholder("x", 2)
 
 
+def repeated(name: str, dtype: str, values: str, size: int) -> str:
+    tensor = f"dtype: {dtype} {values} tensor_shape {{ {shape_text([size])} }}"
+    return node(name, "Const", value=Text(f"tensor {{ {tensor} }}"))
+
+
+@pytest.mark.parametrize("given", [[], [3, 0], [0, 256], [1, 2, 3, 4]])
+def test_a_constant_repeats_its_last_element(given: list[int]) -> None:
+    table = repeated("c", "DT_INT32", f"int_val: {given}", 4)
+    model = convert(graph(placeholder("x", 4, dtype="DT_INT32"), table, node("y", "Add", "x", "c")))
+    assert model(np.zeros(4, "i4")).tolist() == (given + (given[-1:] or [0]) * 4)[:4]
+
+
+def test_pads_that_are_joined_from_shared_parts_take_no_time() -> None:
+    """Following each part of these would take 2**60 steps."""
+    nodes = [X, const("axis", 0), placeholder("p0", 0, 2, dtype="DT_INT32"), const("c", [[1, 2]])]
+    nodes += [node(f"p{k + 1}", "ConcatV2", f"p{k}", f"p{k}", "axis") for k in range(60)]
+    nodes += [node("pads", "ConcatV2", "p60", "c", "axis"), node("y", "Pad", "x", "pads")]
+    outputs = convert(graph(*nodes)).run({"x": np.ones(2, "f4"), "p0": np.zeros((0, 2), "i4")})
+    assert outputs["y"].tolist() == [0, 1, 1, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
@@ -322,6 +343,23 @@ X = placeholder("x", 2)
         (graph(X, node("y", "Neg", "x")), {"signature": "a"}, "SavedModel only"),
         (graph(X, const("c", [1.0] * 3), node("y", "Add", "x", "c")), {}, "Add 'y'.*broadcast"),
         (graph(X)[:-30], {}, r"line \d+, column \d+"),
+        (
+            graph(
+                X, placeholder("p", 2**30, -1), node("y", "MirrorPad", "x", "p", mode="SYMMETRIC")
+            ),
+            {},
+            "16 dimensions at most",
+        ),
+        (
+            graph(
+                const("c", [5, 6]),
+                repeated("sizes", "DT_INT64", f"int64_val: {2**63 - 1}", 2),
+                const("axis", 0),
+                node("y", "SplitV", "c", "sizes", "axis", num_split=2),
+            ),
+            {},
+            f"2 elements have no part of {2**63 - 1}",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -26,7 +26,7 @@ Tensor unpack(const Tensor& packed, const Shape& shape, int64_t bits, Coding cod
   if (packed.dtype() != DType::kUint8) unsupported("{} zero points or weights", packed.dtype());
   const int64_t count = element_count(shape);
   if (count == 0) return {dtype, shape};
-  const int64_t columns = shape.back();
+  const int64_t columns = shape.empty() ? 1 : shape.back();
   const int64_t rows = count / columns;
   const int64_t row_bytes = packed.size() / rows;
   if (packed.size() % rows != 0 || row_bytes * 8 / bits < columns) {

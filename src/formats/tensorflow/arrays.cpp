@@ -118,6 +118,9 @@ Items split_into(Call& call, const Expr& x, int64_t axis, const std::optional<Ex
     Items parts;
     int64_t start = 0;
     for (const int64_t length : known.value_or(Ints(count, std::ssize(*contents) / count))) {
+      if (length < 0 || length > std::ssize(*contents)) {
+        fail("{} elements have no part of {}", contents->size(), length);
+      }
       parts.emplace_back(x.slice(0, start, start + length));
       start += length;
     }
@@ -204,8 +207,11 @@ Expr strided_slice(Call& call) {
 }
 
 // Column `side` of a matrix of pads. If that was packed from sizes, they stay known.
-Expr column(Call& call, const Expr& matrix, int side) {
+Expr column(Call& call, const Expr& matrix, int side, int depth = 0) {
+  // Parts may be shared, so that following all would take exponential time.
+  constexpr int kMaxDepth = 3;
   const Node* stack = call.producer(matrix, "Concat");
+  if (stack && (depth == kMaxDepth || stack->inputs.size() > kMaxRank)) stack = nullptr;
   if (!stack) stack = call.producer(matrix, "Unsqueeze");
   if (!stack || stack->attributes.get<int64_t>("axis", 0) != 0) {
     const std::optional<Ints> known = known_ints(matrix);
@@ -221,14 +227,15 @@ Expr column(Call& call, const Expr& matrix, int side) {
   }
   std::vector<Expr> amounts;
   amounts.reserve(parts.size());
-  for (const ValueId part : parts) amounts.push_back(column(call, call.value(part), side));
+  for (const ValueId part : parts) {
+    amounts.push_back(column(call, call.value(part), side, depth + 1));
+  }
   return concat(amounts);
 }
 
 Expr pads_of(Call& call, size_t index) {
   const Expr matrix = call[index];
-  if (const auto shape = matrix.type().static_shape(); shape && !shape->empty())
-    check_rank(shape->front());
+  if (matrix.type().rank() > 0 && matrix.dim(0).is_constant()) check_rank(matrix.fixed_size(0));
   return concat({column(call, matrix, 0), column(call, matrix, 1)});
 }
 

@@ -158,16 +158,21 @@ Tensor parse_tensor(std::string_view message, const std::shared_ptr<const void>&
   if (const std::string_view content = find_bytes(message, 4); !content.empty()) {
     return tensor_from_bytes(dtype, std::move(shape), content, owner);
   }
-  std::string bytes = listed_elements(message, dtype);
+  const std::string bytes = listed_elements(message, dtype);
   const size_t width = size_of(dtype);
   const size_t needed = element_count(shape) * width;
-  if (bytes.size() < needed) {
-    if (needed > kMaxRepeatedBytes) unsupported("constants that repeat a value over 2 GiB");
-    const size_t given = std::max(bytes.size(), width);
-    bytes.resize(needed);
-    for (size_t i = given; i < needed; ++i) bytes[i] = bytes[i - width];
-  }
-  return tensor_from_bytes(dtype, std::move(shape), bytes);
+  if (bytes.size() >= needed) return tensor_from_bytes(dtype, std::move(shape), bytes);
+  if (needed > kMaxRepeatedBytes) unsupported("constants that repeat a value over 2 GiB");
+  const auto count = static_cast<int64_t>(bytes.size() / width);
+  const Tensor given = tensor_from_bytes(dtype, {count}, bytes);
+  Tensor tensor(dtype, std::move(shape));
+  if (count == 0) return tensor;
+  auto* elements = static_cast<char*>(tensor.data());
+  std::memcpy(elements, given.data(), bytes.size());
+  // Zeros are there already, and take no memory until they are written to.
+  if (bytes.find_first_not_of('\0', bytes.size() - width) == std::string::npos) return tensor;
+  for (size_t i = bytes.size(); i < needed; ++i) elements[i] = elements[i - width];
+  return tensor;
 }
 
 std::vector<std::string_view> parse_strings(std::string_view message) {
