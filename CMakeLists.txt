@@ -11,6 +11,8 @@ option(BURNISH_TESTS "Build the tests and micro-benchmarks" OFF)
 option(BURNISH_PYTHON "Build the Python module" OFF)
 option(BURNISH_GPU "Build the GPU back end, if ONNX Runtime's header can be had" ON)
 option(BURNISH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BURNISH_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+option(BURNISH_FUZZ "Link the fuzz targets with libFuzzer, which needs Clang" OFF)
 option(BURNISH_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

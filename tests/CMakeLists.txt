@@ -42,6 +42,7 @@ target_compile_definitions(test_passes PRIVATE CASES="${CMAKE_CURRENT_SOURCE_DIR
 burnish_test(kernels burnish_kernel_cases)
 burnish_test(runtime burnish_layer_runtime)
 burnish_test(tune burnish_layer_tune SQLite::SQLite3)
+burnish_test(threads burnish_layer_tune burnish_kernel_cases)
 burnish_test(precision burnish_layer_precision)
 burnish_test(gpu burnish_layer_optimize)
 # Where ./dev has put ONNX Runtime.
@@ -49,3 +50,7 @@ set_tests_properties(gpu PROPERTIES ENVIRONMENT VIRTUAL_ENV=${PROJECT_SOURCE_DIR
 burnish_test(optimize burnish_layer_optimize)
 burnish_test(profile burnish_layer_profile)
 burnish_test(service burnish_layer_service)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(fuzz)
+endif()

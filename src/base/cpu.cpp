@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -109,6 +110,16 @@ int64_t quota_cores() {
   }
 }
 
+int stated_cores(std::string_view text) {
+  constexpr int kMostCores = 4096;
+  int cores = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), cores).ptr;
+  if (end != text.data() + text.size() || cores < 1 || cores > kMostCores) {
+    fail("BURNISH_CORES is '{}'; set it to a number from 1 to {}", text, kMostCores);
+  }
+  return cores;
+}
+
 Isa capped_isa(std::string cap) {
   std::ranges::transform(cap, cap.begin(), [](unsigned char c) { return std::tolower(c); });
   const auto* name = cap.empty() ? &kIsaNames.back() : std::ranges::find(kIsaNames, cap);
@@ -126,7 +137,9 @@ std::string_view to_string(Isa isa) { return kIsaNames[static_cast<int>(isa)]; }
 
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas = {Isa::kBaseline};
-#if defined(__x86_64__)
+#if defined(HWY_COMPILE_ONLY_SCALAR)
+  // This build has no other kernels.
+#elif defined(__x86_64__)
   // These built-ins also check that the system saves the registers.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       !__builtin_cpu_supports("bmi2")) {
@@ -171,6 +184,9 @@ std::string machine_key() {
 
 int usable_cores() {
   static const int cores = [] {
+    // For tests, and for sandboxes whose limits cannot be read.
+    const char* stated = std::getenv("BURNISH_CORES");
+    if (stated && *stated) return stated_cores(stated);
     cpu_set_t mask;
     const int64_t allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
                                 ? CPU_COUNT(&mask)

@@ -15,8 +15,21 @@
 
 #include "base/error.h"
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace burnish {
 namespace {
+
+// A read past a file's end finds zeros until its page ends, which would hide it from a fuzzer.
+void guard_end([[maybe_unused]] const void* data, [[maybe_unused]] size_t size,
+               [[maybe_unused]] bool is_mapped) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  const auto mark = is_mapped ? __asan_poison_memory_region : __asan_unpoison_memory_region;
+  mark(static_cast<const char*>(data) + size, -size % sysconf(_SC_PAGESIZE));
+#endif
+}
 
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');
@@ -59,6 +72,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   if (data == MAP_FAILED) fail("{}: cannot be mapped: {}", path, std::strerror(error));
   file->data_ = data;
   file->size_ = status.st_size;
+  guard_end(data, file->size_, true);
   const auto start = reinterpret_cast<uintptr_t>(data);
   const std::scoped_lock lock(mappings().mutex);
   mappings().ends[start] = start + file->size_;
@@ -71,6 +85,7 @@ MappedFile::~MappedFile() {
     const std::scoped_lock lock(mappings().mutex);
     mappings().ends.erase(reinterpret_cast<uintptr_t>(data_));
   }
+  guard_end(data_, size_, false);
   munmap(data_, size_);
 }
 

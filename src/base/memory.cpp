@@ -55,7 +55,11 @@ std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
 int64_t allocation_balance() { return balance; }
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  // A model may rightly ask for all the memory that there is, so a fuzzer gets a small machine.
+  if (bytes > 8 * kHugePage) out_of_memory(bytes);
+  return allocate_small(bytes);
+#elif defined(__SANITIZE_ADDRESS__)
   // The sanitizer watches only the heap.
   if (bytes < 512 * kHugePage) return allocate_small(bytes);
 #endif

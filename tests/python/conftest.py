@@ -162,7 +162,9 @@ def encoder(make_case):
 
 @pytest.fixture(scope="session")
 def command():
-    """The `burnish` that was built with the package under test, or else the installed one."""
+    """BURNISH_COMMAND, the `burnish` built with the package under test, or the installed one."""
+    if "BURNISH_COMMAND" in os.environ:
+        return Path(os.environ["BURNISH_COMMAND"])
     built = Path(burnish.__file__).parents[2] / "bin" / "burnish"
     path = built if built.is_file() else shutil.which("burnish")
     assert path, "the burnish command is not built"
