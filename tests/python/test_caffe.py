@@ -63,6 +63,18 @@ def convert(text=TEXT, weights="net.caffemodel", **options):
     return burnish.convert("net.prototxt", weights=weights, progress=False, **options)
 
 
+def test_a_batch_of_minus_one_is_no_size_to_the_layers() -> None:
+    net = Net()
+    net.add("ReLU", "active", net.input("x", (-1, 4)))
+    net.add("Slice", "cut", "active", "slice_param { slice_point: 1 }", tops=["a", "b"])
+    model = convert(net.text, weights=None, inputs="active")
+    assert model(np.ones((3, 4), "f4"))[1].shape == (3, 3)
+
+    net.add("Slice", "bad", "x", "slice_param { axis: 0 slice_point: 2 }", tops=["c", "d"])
+    with pytest.raises(burnish.Error, match=r"'bad'.*stay below 1"):
+        convert(net.text, weights=None)
+
+
 def run(line, status=0):
     result = subprocess.run(["burnish", *line.split()], capture_output=True, text=True, check=False)
     assert result.returncode == status, result.stderr

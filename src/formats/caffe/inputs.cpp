@@ -30,6 +30,14 @@ std::vector<std::vector<Shape>> shapes_by_input(const Selection& selection,
   return shapes;
 }
 
+// Shape rules count on sizes that a tensor can have.
+Dims checked_dims(Shape declared) {
+  if (!declared.empty() && declared[0] == kOpenSize) declared[0] = 1;
+  check_rank(declared.size());
+  element_count(declared);
+  return to_dims(declared);
+}
+
 // For a blob inside the net, what the layers before it make of the declared inputs.
 std::optional<Shape> declared_shape(BlobId blob, const Supply& supply) {
   const Net& net = supply.net;
@@ -39,7 +47,7 @@ std::optional<Shape> declared_shape(BlobId blob, const Supply& supply) {
   for (const Selection::Port& input : before.inputs) {
     const std::optional<Shape>& shape = net.blobs[input.blob].declared;
     if (!shape) return std::nullopt;
-    shapes.push_back(to_dims(*shape));
+    shapes.push_back(checked_dims(*shape));
   }
   const Built built = build_graph(before, shapes, {net, supply.weights, true});
   if (!built.unsupported.empty()) return std::nullopt;
@@ -109,21 +117,26 @@ std::vector<InputSizes> find_input_sizes(const Selection& selection, const Suppl
 Built build_usual(const Selection& selection, const std::vector<InputSizes>& inputs,
                   const Supply& supply) {
   std::vector<Dims> usual;
-  std::vector<Dims> declared;
+  std::vector<Shape> declared;
   std::vector<std::string> changes;
   for (const InputSizes& input : inputs) {
     usual.push_back(to_dims(input.usual));
-    declared.push_back(to_dims(input.declared.value_or(input.usual)));
-    if (usual.back() == declared.back()) continue;
+    declared.push_back(input.declared.value_or(input.usual));
+    if (input.usual == declared.back()) continue;
     changes.push_back(
-        cat("'{}' as {}, where it declares {}", input.name, usual.back(), declared.back()));
+        cat("'{}' as {}, where it declares {}", input.name, input.usual, declared.back()));
   }
   try {
     return build_graph(selection, usual, supply);
   } catch (const Error& error) {
     if (changes.empty()) throw;
-    // This throws in turn if the fault is not the shapes'.
-    build_graph(selection, declared, supply);
+    // This throws in turn if the fault is not the shapes'. An open size is the one that was tried.
+    std::vector<Dims> own;
+    for (const Shape& shape : declared) {
+      const bool is_open = std::ranges::count(shape, kOpenSize) > 0;
+      own.push_back(is_open ? usual[own.size()] : checked_dims(shape));
+    }
+    build_graph(selection, own, supply);
     const std::string_view fault = error.what();
     fail("the net cannot take {} ({}); give data of a shape that suits it", join(changes, " and "),
          fault.substr(0, fault.rfind("; ")));
