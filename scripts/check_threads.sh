@@ -18,6 +18,8 @@ export TSAN_OPTIONS="log_path=$reports/tsan die_after_fork=0"
 
 build/tsan/bin/test_base
 build/tsan/bin/test_threads
-# With eight cores a server runs eight requests at once.
+# With eight cores a server runs eight requests at once. This build has only one instance type,
+# and is too slow to tune anything within a few seconds.
 BURNISH_CORES=8 BURNISH_COMMAND=$PWD/build/tsan/bin/burnish PYTHONPATH=build/release/python \
-  python -m pytest --quiet tests/python/test_service_{concurrency,inference,tasks}.py "$@"
+  python -m pytest --quiet tests/python/test_service_{concurrency,inference,tasks}.py \
+  -k "not of_this_instance_type and not resumes_its_tuning"
