@@ -13,8 +13,10 @@ namespace {
 void infer_instance_norm(const Inference& in) {
   in.attributes().get<float>("epsilon", 0);
   expect_min_rank(in, 0, 2);
+  Dim channels = in[0].shape ? (*in[0].shape)[1] : Dim::unknown();
   for (const size_t index : {1, 2}) {
-    expect_vector(in, index, in[0].shape ? (*in[0].shape)[1] : Dim::unknown());
+    expect_vector(in, index, channels);
+    if (in[index].shape) channels = unify(channels, in[index].shape->front(), "the channels");
   }
   in.outputs[0] = {common_dtype(in, Accepts::kFloats), in[0].shape};
 }

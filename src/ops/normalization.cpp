@@ -57,9 +57,12 @@ void infer_batch_norm(const Inference& in) {
   }
   read_epsilon(in.attributes());
   expect_min_rank(in, 0, 2);
+  // Where the channels are open, the vectors must still agree with each other.
+  Dim channels = in[0].shape ? (*in[0].shape)[1] : Dim::unknown();
   for (size_t i = 1; i < in.inputs.size(); ++i) {
     expect_dtype(in, i, Accepts::kFloats);
-    expect_vector(in, i, in[0].shape ? (*in[0].shape)[1] : Dim::unknown());
+    expect_vector(in, i, channels);
+    if (in[i].shape) channels = unify(channels, in[i].shape->front(), "the channels");
   }
   in.outputs[0] = {expect_dtype(in, 0, Accepts::kFloats), in[0].shape};
 }

@@ -151,9 +151,12 @@ Window resolve_transposed_window(const Attributes& attributes, const Shape& inpu
   Window window = settings.window;
   for (size_t i = 0; i < input.size(); ++i) {
     WindowAxis& axis = window[i];
+    const Dim reach = covered(axis, input[i]);
+    // A size that overflows becomes a symbol.
+    if (!output[i].is_constant() || !reach.is_constant()) fail("the output has too many elements");
     axis.input = output[i].value();
     axis.output = input[i];
-    const int64_t excess = covered(axis, input[i]).value() - axis.input;
+    const int64_t excess = reach.value() - axis.input;
     if (derives_pads) {
       const int64_t total = std::max<int64_t>(excess + extra[i], 0);
       axis.pad_begin = settings.padding == Padding::kSameUpper ? total / 2 : total - total / 2;

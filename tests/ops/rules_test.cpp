@@ -178,6 +178,8 @@ TEST(ShapeRules, RefuseWhatKernelsCouldNotSurvive) {
       {"y = Frobnicate(x)", "Frobnicate is not supported"},
       {"y = Add(x)", "at least 2 inputs"},
       {"y = ConvTranspose(image, filter)", "the channels of the input and of the weights differ"},
+      {"const few: float32[5]; y = BatchNormalization(x, row, few, row, row)", "the shape [12]"},
+      {"const few: float32[5]; y = InstanceNormalization(x, row, few)", "the shape [12]"},
       {"y = Resize(image)", "either scales or sizes"},
       {R"(y = Resize(flat, _, _, <2>) {mode="area"})", "expected one of: nearest, linear, cubic"},
       {"const w: float32[1,8,12]; const r: float32[1,8,2]; y = GRU(x, w, r)",

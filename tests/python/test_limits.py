@@ -69,6 +69,13 @@ def test_a_tensor_that_no_memory_holds_is_refused(node, size, fed):
         burnish.convert(source, progress=False).run(feeds)
 
 
+def test_a_size_that_overflows_beside_an_open_one_is_refused() -> None:
+    node = f"y = ConvTranspose <strides=[{2**20}]> (x, w)"
+    source = parse_model(f"huge (float[n,1,{2**47}] x) => (float[] y) {{ {node} }}", w=(1, 1, 3))
+    with pytest.raises(burnish.Error, match="too many elements"):
+        burnish.convert(source, progress=False)
+
+
 def test_a_rank_beyond_the_limit_is_refused():
     source, _ = one_node("Unsqueeze", [floats(2), Weight(np.arange(16))], {})
     with pytest.raises(burnish.Error, match="16"):
