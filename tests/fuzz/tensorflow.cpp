@@ -54,7 +54,7 @@ std::string index_of(std::string_view parcel, std::string_view shard) {
   }
   std::string file;
   const auto append = [&](const std::string& block) {
-    const std::string handle = varint(file.size()) + varint(block.size() - 1);
+    std::string handle = varint(file.size()) + varint(block.size() - 1);
     file += block + crc_of(block);
     return handle;
   };
