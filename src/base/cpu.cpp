@@ -184,6 +184,7 @@ std::string machine_key() {
 
 int usable_cores() {
   static const int cores = [] {
+    // For tests, and for sandboxes whose limits cannot be read.
     const char* stated = std::getenv("BURNISH_CORES");
     if (stated && *stated) return stated_cores(stated);
     cpu_set_t mask;
