@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import burnish
-from tensorflow_files import Text, const, graph, node, placeholder
+from tensorflow_files import Text, const, graph, node, placeholder, shape_text
 
 
 def convert(source, **options):
