@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from caffe_files import varint, wire
-from test_tensorflow import Text, const, graph, node, placeholder
+from tensorflow_files import Text, const, graph, node, placeholder
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "tensorflow.md"
 FLOAT = Text("type: DT_FLOAT")
