@@ -153,6 +153,11 @@ class Job {
   }
 
   void check_destinations() const {
+    if (arguments_.saving.keep_packed && plans_for_device(options_)) {
+      fail(
+          "weights packed here are of no use on the device; convert the result there instead, "
+          "with --keep-packed");
+    }
     Destinations destinations = protecting_inputs(arguments_, source_.info.files);
     if (parts_) {
       check_result_folder(output_);

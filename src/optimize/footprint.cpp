@@ -35,12 +35,16 @@ int64_t held_weight_bytes(const Program& program) {
 
 }  // namespace
 
-PeakMemory measure_footprint(const std::shared_ptr<const Program>& program,
-                             const Tensors& largest) {
+PeakMemory measure_footprint(const std::shared_ptr<const Program>& program, const Tensors& largest,
+                             bool for_device) {
   // A new one, since a session that has met several shapes keeps room to spare.
   Session session(program);
   session.run(largest);
-  return {held_weight_bytes(*program), static_cast<int64_t>(session.working_bytes())};
+  const int64_t weights =
+      for_device
+          ? held_weight_bytes(Program(program->graph(), program->schedule(), 1, Isa::kBaseline))
+          : held_weight_bytes(*program);
+  return {weights, static_cast<int64_t>(session.working_bytes())};
 }
 
 }  // namespace burnish

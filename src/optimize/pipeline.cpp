@@ -255,7 +255,8 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
     std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
                       std::back_inserter(warnings));
   }
-  report.memory = measure_footprint(result->program(), guard.test_set().timed.back());
+  report.memory = measure_footprint(result->program(), guard.test_set().timed.back(),
+                                    plans_for_device(options));
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
   precision.describe(*result->program(), guard.test_set().timed.back(), report);

@@ -10,6 +10,7 @@
 #include "ir/elements.h"
 #include "ir/walk.h"
 #include "ops/lowered.h"
+#include "optimize/edge.h"
 #include "optimize/examiner.h"
 #include "optimize/footprint.h"
 #include "optimize/layer_report.h"
@@ -108,7 +109,9 @@ StepReport PrecisionStep::search(Guard& guard, Budget& budget, NumberFormats for
   PrecisionJob job = make_job(guard, budget, formats);
   if (!job.schedule.allows(kSpendMemory)) {
     job.peak_bytes = [&](const Graph& variant) {
-      return measure_footprint(job.build(variant), guard.test_set().timed.back()).peak_bytes();
+      return measure_footprint(job.build(variant), guard.test_set().timed.back(),
+                               plans_for_device(options_))
+          .peak_bytes();
     };
   }
   Timer in_phase;

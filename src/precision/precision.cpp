@@ -66,6 +66,7 @@ class Ladder {
  public:
   Ladder(const Graph& graph, const PrecisionJob& job)
       : job_(job),
+        lossless_(graph),
         graph_(with_plain_layers(graph, job)),
         layers_(find_layers(graph_, job.timing.samples.back())),
         quantized_(job.level == Level::kInt8 ? std::optional(quantize(graph_, layers_, job))
@@ -136,7 +137,7 @@ class Ladder {
       return layers_[i].multiply_adds / static_cast<double>(weights_of(layers_[i]).size());
     };
     Assignment best = rungs_[0];
-    int64_t limit = job_.peak_bytes(variants_.write(best));
+    int64_t limit = job_.peak_bytes(lossless_);
     for (Assignment trial = assignment; trial != rungs_[0];) {
       const int64_t peak = job_.peak_bytes(variants_.write(trial));
       if (peak <= limit && accepts(trial)) {
@@ -286,6 +287,7 @@ class Ladder {
   }
 
   const PrecisionJob& job_;
+  const Graph& lossless_;
   Graph graph_;
   std::vector<const Graph*> graphs_ = graphs_in(graph_);
   std::vector<Layer> layers_;

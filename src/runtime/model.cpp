@@ -86,7 +86,7 @@ Model Model::load(const std::string& path, int threads) {
   State state = *model.state_;
   state.warnings.emplace_back(
       "this model's packed weights are for another CPU, number of cores or release, so it was "
-      "slower to open; convert it on this machine with --keep-packed");
+      "slower to open; convert it to a new file on this machine, with --keep-packed");
   return Model(std::make_shared<const State>(std::move(state)));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/dot_products.h"
 #include "base/file.h"
 #include "base/format.h"
 #include "base/thread_pool.h"
@@ -57,7 +58,9 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
 
 // Even on one CPU, defaults follow the number of cores, so every node's choice is in it.
 uint64_t Program::packing_tag() const {
-  std::string text = cat("{} {} {}", packing_version(), machine_key(), isa_);
+  // CPUs with and without the dot products may share a key, but do not pack alike.
+  std::string text = cat("{} {} {} {} {}", packing_version(), machine_key(), isa_,
+                         has_byte_dot(isa_), has_bf16_dot(isa_));
   for (int node = 0; node < node_count(); ++node) {
     const Binding& binding = bindings_[node];
     text += cat("\n{} {}", kernel_key(sites_[node]), binding.tactic ? binding.tactic->name : "");

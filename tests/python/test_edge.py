@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 import burnish
+from conftest import parse_model
 
 WIDE = """wide (float[1,128,48,48] x) => (float[1,128,48,48] y) {
     a = Conv <pads=[1,1,1,1]> (x, w1)
@@ -157,6 +159,33 @@ def test_real_models_take_no_more_memory_on_a_device(corpus, name):
     path = folder / json.loads((folder / "case.json").read_text())["model"]
     desktop, lossless, *lower = peaks_of(path, dict(np.load(folder / "inputs.npz")))
     assert max(lower) <= lossless <= desktop
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_model_that_arrives_in_float16_takes_no_more_at_int8(tmp_path):
+    random = np.random.default_rng(0)
+    model = parse_model("m (float16[400,512] x) => (float16[400,512] y) { y = MatMul(x, w) }")
+    weights = (random.standard_normal((512, 512)) / 23).astype("f2")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(model, tmp_path / "m.onnx")
+    _, lossless, *lower = peaks_of(
+        tmp_path / "m.onnx", {"x": random.random((400, 512)).astype("f2")}
+    )
+    assert max(lower) <= lossless
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_int8_weight_counts_as_one_byte_on_any_desktop(make_case):
+    case = make_case("m (float[4,512] x) => (float[4,512] y) { y = MatMul(x, w) }", w=(512, 512))
+    _, report = optimize(case, device_type="edge", optimization_level="int8")
+    assert report["memory"]["weight_bytes"] == pytest.approx(512 * 512, rel=0.05)
+
+
+def test_weights_are_not_packed_here_for_a_device(command, wide, tmp_path):
+    line = [command, "convert", wide.path, "--device=edge", "--keep-packed"]
+    result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert "of no use on the device" in result.stderr
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
