@@ -61,7 +61,7 @@ struct TimedStep {
 std::vector<TimedStep> time_steps(Session& session, std::span<const Tensor> inputs) {
   std::vector<TimedStep> steps;
   session.run(inputs, [&](const PlannedStep& planned, const Buffers& buffers) {
-    TimedStep& step = steps.emplace_back(std::string(planned.tactic));
+    TimedStep& step = steps.emplace_back(TimedStep{std::string(planned.tactic)});
     noted = &step.batches;
     const Timer timer;
     planned.step.run(buffers);

@@ -49,16 +49,16 @@ class KeptWeightsTest : public ::testing::Test {
     for (Value& value : graph.values) {
       if (value.name == "bytes") value.constant = random.integers(DType::kInt8, {20, 24}, -30, 30);
     }
-    input_ = random.floats({1, 24, 12, 12});
+    input = random.floats({1, 24, 12, 12});
     const Model model = ModelAccess::make(std::make_shared<const Program>(graph, Schedule(), 2));
-    model.save(plain_);
-    model.save(packed_, {.keep_packed = true});
+    model.save(plain);
+    model.save(packed, {.keep_packed = true});
   }
 
   std::vector<float> answers(const Model& model) const {
     Context context(model);
     std::vector<float> all;
-    for (const Tensor& output : context.run({input_})) {
+    for (const Tensor& output : context.run({input})) {
       std::ranges::copy(output.values<float>(), std::back_inserter(all));
     }
     return all;
@@ -66,9 +66,9 @@ class KeptWeightsTest : public ::testing::Test {
 
   template <class Change>
   void rewrite(const Change& change) const {
-    OfflineModel stored = read_offline_model(packed_);
+    OfflineModel stored = read_offline_model(packed);
     change(stored.kept);
-    write_offline_model(packed_, stored.graph, stored.schedule, {}, stored.kept);
+    write_offline_model(packed, stored.graph, stored.schedule, {}, stored.kept);
   }
 
   static void blank(KeptWeights& kept) {
@@ -77,21 +77,21 @@ class KeptWeightsTest : public ::testing::Test {
     }
   }
 
-  testing::TemporaryFolder folder_;
-  std::string plain_ = folder_.path("plain.burnish");
-  std::string packed_ = folder_.path("packed.burnish");
-  Tensor input_;
+  testing::TemporaryFolder folder;
+  std::string plain = folder.path("plain.burnish");
+  std::string packed = folder.path("packed.burnish");
+  Tensor input;
 };
 
 TEST_F(KeptWeightsTest, GiveTheVerySameAnswers) {
-  const Model model = Model::load(packed_);
+  const Model model = Model::load(packed);
   EXPECT_THAT(model.warnings(), IsEmpty());
-  EXPECT_EQ(answers(model), answers(Model::load(plain_)));
+  EXPECT_EQ(answers(model), answers(Model::load(plain)));
 }
 
 TEST_F(KeptWeightsTest, AreWhatTheKernelsRead) {
   rewrite(blank);
-  EXPECT_THAT(answers(Model::load(packed_)), ::testing::Each(0.0F));
+  EXPECT_THAT(answers(Model::load(packed)), ::testing::Each(0.0F));
 }
 
 TEST_F(KeptWeightsTest, AreIgnoredIfPackedForSomethingElse) {
@@ -99,14 +99,14 @@ TEST_F(KeptWeightsTest, AreIgnoredIfPackedForSomethingElse) {
     blank(kept);
     ++kept.tag;
   });
-  const Model model = Model::load(packed_);
+  const Model model = Model::load(packed);
   EXPECT_THAT(model.warnings(), ElementsAre(HasSubstr("--keep-packed")));
-  EXPECT_EQ(answers(model), answers(Model::load(plain_)));
+  EXPECT_EQ(answers(model), answers(Model::load(plain)));
 }
 
 TEST_F(KeptWeightsTest, DoNotSuitAnotherInstructionSet) {
   if (active_isa() == Isa::kBaseline) GTEST_SKIP() << "this CPU has only one";
-  const OfflineModel stored = read_offline_model(packed_);
+  const OfflineModel stored = read_offline_model(packed);
   EXPECT_FALSE(Program(stored.graph, {}, 2, Isa::kBaseline, {}, stored.kept).uses_kept_weights());
   EXPECT_TRUE(Program(stored.graph, {}, 1, active_isa(), {}, stored.kept).uses_kept_weights());
 }
@@ -117,12 +117,12 @@ TEST_F(KeptWeightsTest, OfTheWrongSizeAreRefused) {
       for (Tensor& tensor : node) tensor = Tensor(tensor.dtype(), {1});
     }
   });
-  EXPECT_THAT(testing::error_of([&] { Model::load(packed_); }), HasSubstr("are damaged"));
+  EXPECT_THAT(testing::error_of([&] { Model::load(packed); }), HasSubstr("are damaged"));
 }
 
 TEST_F(KeptWeightsTest, AreLeftOutUnlessAskedFor) {
-  Model::load(packed_).save(packed_);
-  EXPECT_EQ(std::filesystem::file_size(packed_), std::filesystem::file_size(plain_));
+  Model::load(packed).save(packed);
+  EXPECT_EQ(std::filesystem::file_size(packed), std::filesystem::file_size(plain));
 }
 
 }  // namespace
