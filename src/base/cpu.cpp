@@ -12,13 +12,13 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <limits>
 
 #include "base/error.h"
-#include "base/math.h"
+#include "base/quota.h"
 #include "base/text.h"
 
 namespace burnish {
@@ -83,32 +83,6 @@ void identify(Cpu& cpu) {
   cpu.l3_bytes = stated_cache_bytes(3);
 }
 #endif
-
-// Rounds up: a quota of 1.5 cores keeps two threads busy most of the time.
-int64_t quota_cores() {
-  int64_t cores = std::numeric_limits<int>::max();
-  const auto limit = [&](int64_t quota, int64_t period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
-  };
-  int64_t quota = 0;
-  int64_t period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  limit(quota, period);
-
-  // In version 2, any ancestor of our group may hold the limit.
-  std::string group;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3);
-  }
-  for (;; group.resize(group.rfind('/'))) {
-    if (std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota >> period) {
-      limit(quota, period);
-    }
-    if (group.empty()) return cores;
-  }
-}
 
 int stated_cores(std::string_view text) {
   constexpr int kMostCores = 4096;
@@ -191,7 +165,9 @@ int usable_cores() {
     const int64_t allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
                                 ? CPU_COUNT(&mask)
                                 : sysconf(_SC_NPROCESSORS_ONLN);
-    return static_cast<int>(std::max<int64_t>(1, std::min(allowed, quota_cores())));
+    // Rounds up: a quota of 1.5 cores keeps two threads busy most of the time.
+    const double paid_for = std::ceil(cpu_quota().value_or(allowed));
+    return static_cast<int>(std::max(1.0, std::min<double>(allowed, paid_for)));
   }();
   return cores;
 }
