@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -14,6 +15,13 @@ namespace burnish {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+
+// A sanitizer watches only the heap.
+#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION) || defined(__SANITIZE_ADDRESS__)
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
 
 thread_local int64_t balance = 0;
 
@@ -32,7 +40,8 @@ std::shared_ptr<std::byte> allocate_small(size_t bytes) {
           }};
 }
 
-std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
+// Pages take memory only once they are touched.
+std::shared_ptr<std::byte> map_huge_pages(size_t bytes) {
   // The system would grant more than it has, and kill the process when the pages are touched.
   static const size_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   if (bytes > physical) out_of_memory(bytes);
@@ -43,10 +52,15 @@ std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
   const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(mapping));
   std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, kHugePage) - address);
   madvise(start, bytes, MADV_HUGEPAGE);
+  return {start, [=](std::byte*) { munmap(mapping, length); }};
+}
+
+// A part of `pages`, which counts in the balance while it lives.
+std::shared_ptr<std::byte> cut(std::shared_ptr<std::byte> pages, size_t offset, size_t bytes) {
   balance += static_cast<int64_t>(bytes);
-  return {start, [=](std::byte*) {
+  std::byte* start = pages.get() + offset;
+  return {start, [bytes, pages = std::move(pages)](std::byte*) {
             balance -= static_cast<int64_t>(bytes);
-            munmap(mapping, length);
           }};
 }
 
@@ -58,12 +72,22 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 #if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   // A model may rightly ask for all the memory that there is, so a fuzzer gets a small machine.
   if (bytes > 8 * kHugePage) out_of_memory(bytes);
-  return allocate_small(bytes);
-#elif defined(__SANITIZE_ADDRESS__)
-  // The sanitizer watches only the heap.
-  if (bytes < 512 * kHugePage) return allocate_small(bytes);
 #endif
-  return bytes < kHugePage ? allocate_small(bytes) : allocate_huge(bytes);
+  const size_t most_on_heap = kIsSanitized ? 512 * kHugePage : kHugePage;
+  return bytes < most_on_heap ? allocate_small(bytes) : cut(map_huge_pages(bytes), 0, bytes);
+}
+
+std::shared_ptr<std::byte> Slab::allocate(size_t bytes) {
+  // The last page is partly wasted, which would be most of a small model's memory.
+  constexpr size_t kWorthWhile = 2 * kHugePage;
+  constexpr size_t kStretch = 32 * kHugePage;
+  given_ += bytes;
+  if (kIsSanitized || given_ < kWorthWhile || bytes > kStretch) return burnish::allocate(bytes);
+  if (!pages_ || used_ + bytes > kStretch) {
+    pages_ = map_huge_pages(kStretch);
+    used_ = 0;
+  }
+  return cut(pages_, std::exchange(used_, round_up(used_ + bytes, kAlignment)), bytes);
 }
 
 }  // namespace burnish

@@ -14,6 +14,19 @@ constexpr size_t kAlignment = 64;
 // Throws Error when the machine cannot provide the block.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
+// Gives out blocks that will be freed together, side by side on huge pages. Blocks that are too
+// small for such a page each would otherwise cost a fault, and a TLB entry, for every 4 KiB.
+class Slab {
+ public:
+  // As the free function. A block may outlive the slab, and keeps its neighbours' memory.
+  std::shared_ptr<std::byte> allocate(size_t bytes);
+
+ private:
+  std::shared_ptr<std::byte> pages_;
+  size_t used_ = 0;
+  size_t given_ = 0;
+};
+
 // What this thread has allocated, less what it has freed. Only a difference means anything.
 int64_t allocation_balance();
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "base/memory.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
@@ -19,9 +20,10 @@ std::shared_ptr<const float> pack_weights(int64_t count, const std::function<voi
 std::shared_ptr<const float> try_packing(int64_t count, const std::function<bool(float*)>& pack);
 
 // While it lives, notes what those give on this thread, and answers them from `kept` in that order.
+// Beyond those, pack_weights() takes its memory from `slab`, if there is one.
 class PackingLog {
  public:
-  explicit PackingLog(std::span<const Tensor> kept);
+  PackingLog(std::span<const Tensor> kept, Slab* slab);
   PackingLog(const PackingLog&) = delete;
   PackingLog& operator=(const PackingLog&) = delete;
   ~PackingLog();
@@ -31,9 +33,14 @@ class PackingLog {
   int64_t reused_bytes() const { return reused_bytes_; }
 
  private:
+  friend std::shared_ptr<const float> pack_weights(int64_t, const std::function<void(float*)>&);
   friend std::shared_ptr<const float> try_packing(int64_t, const std::function<bool(float*)>&);
 
+  // What was kept for this call, or else the result of `pack`. Null unless it has `count` floats.
+  static std::shared_ptr<const float> answer(int64_t count, const std::function<Tensor()>& pack);
+
   std::span<const Tensor> kept_;
+  Slab* slab_;
   std::vector<Tensor> results_;
   int64_t reused_bytes_ = 0;
 };

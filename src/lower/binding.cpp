@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "base/format.h"
-#include "base/memory.h"
 #include "kernels/packed_weights.h"
 
 namespace burnish {
@@ -94,10 +93,10 @@ Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_he
   return binding;
 }
 
-void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept) {
+void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept, Slab* slab) {
   if (!binding.tactic) return;
   const int64_t before = allocation_balance();
-  PackingLog log(kept);
+  PackingLog log(kept, slab);
   binding.kernel = binding.tactic->prepare(site, binding.packing);
   binding.packed = log.results();
   binding.packed_bytes = allocation_balance() - before + log.reused_bytes();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory.h"
 #include "kernels/tactic.h"
 #include "lower/schedule.h"
 
@@ -38,7 +39,8 @@ struct Binding {
 
 // All but the kernel. Ignores the schedule's kernel choices unless `tuned_here`.
 Binding choose_binding(const Site& site, const Schedule& schedule, bool tuned_here);
-// Adds the kernel, for which it packs the node's weights unless they were `kept`.
-void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept);
+// Adds the kernel, for which it packs the node's weights unless they were `kept`. `slab` may be
+// null.
+void prepare_kernel(Binding& binding, const Site& site, std::span<const Tensor> kept, Slab* slab);
 
 }  // namespace burnish

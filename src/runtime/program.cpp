@@ -47,11 +47,13 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
   uses_kept_weights_ = kept.by_node.size() == sites_.size() && kept.tag == packing_tag();
   // Packing may do arithmetic, whose results must not depend on which thread did it.
   const FlushDenormals mode;
+  Slab slab;
   for (int node = 0; node < node_count(); ++node) {
     if (tick) tick();
     Binding& binding = bindings_[node];
     prepare_kernel(binding, sites_[node],
-                   uses_kept_weights_ ? kept.by_node[node] : std::span<const Tensor>());
+                   uses_kept_weights_ ? kept.by_node[node] : std::span<const Tensor>(),
+                   schedule_.allows(kSpendMemory) ? &slab : nullptr);
     if (binding.tactic && binding.tactic->packings) release_weights(sites_[node]);
   }
 }

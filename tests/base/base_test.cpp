@@ -1,4 +1,4 @@
-// The thread pool, and files that appear whole or not at all.
+// The thread pool, the CPU quota, memory, and files that appear whole or not at all.
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,6 +10,8 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/memory.h"
+#include "base/quota.h"
 #include "base/thread_pool.h"
 #include "support/errors.h"
 #include "support/folder.h"
@@ -115,6 +117,58 @@ TEST(ThreadPool, AForkedChildGetsItsOwn) {
   };
   EXPECT_EQ(status_in_child(in_child), 0);
   EXPECT_TRUE(keeps_its_contract(ThreadPool::shared(), 1000, 4));
+}
+
+TEST(CpuQuota, IsTheLeastOfAGroupAndItsAncestors) {
+  const TemporaryFolder root;
+  const auto quota = [&] { return cpu_quota(root.path(".")); };
+  EXPECT_EQ(quota(), std::nullopt);
+
+  root.write("proc/self/cgroup", "0::/pod/web:1\n");
+  root.write("sys/fs/cgroup/pod/web:1/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/other/cpu.max", "10000 100000\n");
+  EXPECT_EQ(quota(), std::nullopt);
+  root.write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(quota(), 2.5);
+  root.write("sys/fs/cgroup/pod/web:1/cpu.max", "25000 50000\n");
+  EXPECT_EQ(quota(), 0.5);
+}
+
+TEST(CpuQuota, IsFoundInTheFirstVersionOfCgroups) {
+  const TemporaryFolder root;
+  const auto limit = [&](const std::string& group, std::string_view quota) {
+    root.write("sys/fs/cgroup/cpu" + group + "/cpu.cfs_quota_us", quota);
+    root.write("sys/fs/cgroup/cpu" + group + "/cpu.cfs_period_us", "100000\n");
+    return cpu_quota(root.path("."));
+  };
+  root.write("proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/slice/web\n0::/\n");
+  EXPECT_EQ(limit("", "-1\n"), std::nullopt);
+  EXPECT_EQ(limit("/other", "10000\n"), std::nullopt);
+  EXPECT_EQ(limit("", "400000\n"), 4);  // As a container sees its own.
+  EXPECT_EQ(limit("/slice/web", "150000\n"), 1.5);
+}
+
+TEST(Slab, GivesZeroedBlocksThatStayApartAndOutliveIt) {
+  const int64_t before = allocation_balance();
+  std::vector<std::pair<std::shared_ptr<std::byte>, size_t>> blocks;
+  int64_t total = 0;
+  {
+    Slab slab;
+    for (const size_t bytes : {0, 100, 3 << 20, 3 << 20, 1, 0, 50 << 20, 777, 20 << 20, 65 << 20}) {
+      std::byte* block = blocks.emplace_back(slab.allocate(bytes), bytes).first.get();
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(block) % kAlignment, 0);
+      EXPECT_EQ(std::count(block, block + bytes, std::byte{0}), bytes);
+      std::fill_n(block, bytes, static_cast<std::byte>(blocks.size()));
+      total += static_cast<int64_t>(bytes);
+    }
+  }
+  EXPECT_EQ(allocation_balance() - before, total);
+  for (; !blocks.empty(); blocks.pop_back()) {
+    const auto& [block, bytes] = blocks.back();
+    const auto mark = static_cast<std::byte>(blocks.size());
+    EXPECT_EQ(std::count(block.get(), block.get() + bytes, mark), bytes);
+  }
+  EXPECT_EQ(allocation_balance(), before);
 }
 
 TEST(FlushDenormals, RestoresTheCallersMode) {
