@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import signal
+import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,9 @@ from servers import HeldEngine, Server
 
 # A shell starts background jobs with SIGINT ignored, which would hang the tests of Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A small model's search ends long before this budget does, so on any machine it gets as far.
+AMPLE = 600
 
 CONVNET = """
 convnet (float[batch,3,16,16] image) => (float[batch,10] logits) {
@@ -123,6 +127,38 @@ def cores_taken():
     with (folder / f"core-{min(os.sched_getaffinity(0))}.lock").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def started(*line):
+    """A command that waits for its standard error to be read, so that it cannot outrun a signal.
+
+    The pipe holds one write: the command gets at most one line beyond the last that was read.
+    """
+    ours, theirs = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)
+    fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, 1)
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        os.close(theirs)
+        process.stderr = os.fdopen(ours)
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(process, words):
+    """The next line of its standard error that has `words`."""
+    line = next((line for line in process.stderr if words in line), None)
+    assert line, f"the job ended without saying {words!r}"
+    return line
+
+
+def finish(process, how=None):
+    """Sends any signal, and gives the status and the rest of standard error."""
+    if how:
+        process.send_signal(how)
+    rest = process.stderr.read()
+    return process.wait(), rest
 
 
 @pytest.fixture(autouse=True)

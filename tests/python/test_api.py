@@ -270,15 +270,18 @@ def test_the_callbacks_exception_stops_the_job(convnet, percent):
 
 
 def test_ctrl_c_stops_a_job_while_other_threads_run(convnet):
-    started, percents = threading.Event(), []
+    started, sent, percents = threading.Event(), threading.Event(), []
 
     def interrupt():
         if started.wait(60):
             os.kill(os.getpid(), signal.SIGINT)
+            sent.set()
 
     def note(percent, _):
         percents.append(percent)
         started.set()
+        if percent >= 50:  # The job must not outrun the signal.
+            sent.wait(60)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import burnish
 import caffe_layers as ref
 from caffe_files import Net, caffemodel, wire
+from conftest import finish, read_until, started
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -395,18 +397,21 @@ def test_the_commands_of_aoe_on_resnet18(bank):
     resnet.net.save(".", "resnet18")
     tune = "tune --framework=0 --model=./resnet18.prototxt --weight=./resnet18.caffemodel"
 
-    line = ["burnish", *tune.split(), "--job_type=1", "--budget=3"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
-        assert any("phase: tune_subgraphs" in text for text in process.stderr)
-        process.send_signal(signal.SIGINT)
-        assert "--resume" in process.stderr.read()
-    assert process.returncode == 130
+    # A stage records nothing unless it has time for some twenty runs.
+    timed = run("run resnet18.prototxt --weights=resnet18.caffemodel --loop=5").stdout
+    budget = max(2, round(0.1 * float(re.search(r"mean ([\d.]+) ms", timed)[1])))
+
+    with started("burnish", *tune.split(), "--job_type=1", f"--budget={budget}") as process:
+        read_until(process, "phase: tune_subgraphs")
+        status, rest = finish(process, signal.SIGINT)
+    assert status == 130
+    assert "--resume" in rest
     assert not list(Path().glob("*.burnish"))
 
     first = run(f"{tune} --job_type=1 --reload")
-    assert "of the 3 s budget spent" in first.stderr
+    assert f"of the {budget} s budget spent" in first.stderr
     assert "resnet18 process finished." in first.stdout
-    second = run(f"{tune} --job_type=2 --budget=2 --output=tuned")
+    second = run(f"{tune} --job_type=2 --budget={budget} --output=tuned")
     assert "should come first" not in second.stderr
     assert "resnet18 process finished." in second.stdout
     assert len(list(Path().glob("burnish_result_opat_*.json"))) == 1

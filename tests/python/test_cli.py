@@ -13,6 +13,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from conftest import AMPLE, finish, read_until, started
+
 REPORT_KEYS = {
     "optimizations",
     "overall",
@@ -94,7 +96,8 @@ def test_packed_weights_serve_this_cpu_and_are_passed_over_on_another(net, monke
 
 
 def test_optimize_writes_a_model_a_report_and_progress(net):
-    result = burnish("optimize", "net.onnx", "--budget=1", "--report=r.json", "--report=r.html")
+    flags = [f"--budget={AMPLE}", "--report=r.json", "--report=r.html"]
+    result = burnish("optimize", "net.onnx", *flags)
     assert "Wrote net.burnish\n" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
     lines = [
@@ -450,13 +453,10 @@ def test_version_and_help():
 
 def test_ctrl_c_leaves_the_old_output_alone():
     Path("net.burnish").write_text("an earlier result")
-    np.save("large.npy", noise(1000, 3, 16, 16))  # The job must outlast the signal's journey.
     before = files()
-    command = ["burnish", "optimize", "net.onnx", "--test-data=large.npy", "--report=r.json"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert any("baseline" in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(timeout=60) == 130
+    with started("burnish", "optimize", "net.onnx", "--report=r.json") as process:
+        read_until(process, "baseline")
+        assert finish(process, signal.SIGINT)[0] == 130
     assert {path: data for path, data in files().items() if len(path.parts) == 1} == before
 
 

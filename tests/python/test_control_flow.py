@@ -1,6 +1,8 @@
 """If, Loop, Scan, sequences and local functions, against ONNX Runtime."""
 
 import itertools
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import onnx
@@ -8,7 +10,7 @@ import pytest
 from onnx import helper
 
 import burnish
-from conftest import Case, parse_model
+from conftest import AMPLE, Case, parse_model
 
 HEAD = """model (float[batch,4] x, int64 n, bool flag) => (float[] y)
     <int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1}>"""
@@ -116,7 +118,7 @@ def test_agrees_with_onnx_runtime(title, make_case, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:the machine was too busy")
-def test_rewrites_and_tunes_inside_a_loop(make_case, tmp_path):
+def test_rewrites_and_tunes_inside_a_loop(make_case, bank):
     case = make_case(
         """model (float[64,256] x) => (float[] y) <int64 n = {4}> {
             y = Loop (n, , x) <body = a (int64 i, bool go, float[] h) => (bool on, float[] next) {
@@ -128,12 +130,17 @@ def test_rewrites_and_tunes_inside_a_loop(make_case, tmp_path):
         }""",
         w=(256, 256),
     )
-    model, _, report = burnish.optimize(case.path, budget=2, bank=tmp_path / "bank")
+    model, _, report = burnish.optimize(case.path, budget=AMPLE)
     sample = case.sample()
     case.check(model.run(sample), sample)
     steps = {step["name"]: step for step in report.to_dict()["optimizations"]}
     assert steps["fuse_silu"]["changes"] == 1
-    assert steps["tune_operators"]["bank"]["added"] == 1
+    # The activation is a workload too if a race has undone its fusion. The product always is.
+    (shelf,) = bank.glob("op/*/bank.sqlite")
+    with closing(sqlite3.connect(shelf)) as database:
+        works = [work.partition("(")[0] for (work,) in database.execute("SELECT work FROM entries")]
+    assert works.count("cpu.Dense") == 1
+    assert steps["tune_operators"]["bank"]["added"] == len(works)
 
 
 def test_stores_a_weight_once_for_all_the_bodies_that_read_it(make_case, tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import burnish
+from conftest import AMPLE
 
 
 @pytest.fixture
@@ -104,7 +105,7 @@ def test_a_worker_needs_no_shared_disk(run, service, convnet, tmp_path):
     np.savez("sample.npz", **convnet.sample(batch=5))
     run("dataset add photos sample.npz")
     service.start_task(engine_version="held")
-    good, misplaced = service.start_task(test_data="photos", budget=0.3), service.start_task()
+    good, misplaced = service.start_task(test_data="photos", budget=AMPLE), service.start_task()
     with closing(sqlite3.connect("home/service.db")) as database:
         secrets = dict(database.execute("SELECT id, secret FROM tasks"))
     node = tmp_path / "node"

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import signal
+import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 
 import burnish
 from caffe_files import Net
+from conftest import AMPLE, cores_taken
 from servers import Server, wait_for
 
 QUANTIZED = """quantized (float[2,8] x) => (float[2,4] y) <float scale = {0.05}, int8 zero = {0}> {
@@ -270,9 +272,10 @@ def test_kill_9_loses_nothing(service, folder, held, convnet):
 
 
 def test_an_interrupted_task_resumes_its_tuning(service, folder, tmp_path):
-    task = service.start_task(budget=2, tensor_info="image:float(256*3*16*16)")
-    state = wait_for(lambda: next((tmp_path / "home/tasks" / task).rglob("job.txt"), None))
-    service.stop(signal.SIGKILL)
+    with cores_taken():
+        task = service.start_task(budget=AMPLE, tensor_info="image:float(16*3*16*16)")
+        state = wait_for(lambda: next((tmp_path / "home/tasks" / task).rglob("job.txt"), None))
+        service.stop(signal.SIGKILL)
     assert state.exists()
     service.start()
     service.wait(task, ["completed"])
@@ -297,10 +300,16 @@ def test_kill_9_during_a_save_leaves_no_part_of_it(service, folder, root):
     assert tree(folder).items() < tree(Path(service.save(task)["path"])).items()
 
 
-def test_a_cluster_that_is_down_is_named_and_refused(command, tmp_path, convnet):
-    with Server(command, "--home", tmp_path / "other") as gone:
-        url = gone.url
-    with Server(command, "--home", tmp_path / "home", "--ray", f"farm={url}") as server:
+@pytest.fixture
+def deaf_url():
+    """Its port is taken, so that no server can get it, but nothing listens there."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{deaf.getsockname()[1]}"
+
+
+def test_a_cluster_that_is_down_is_named_and_refused(command, tmp_path, convnet, deaf_url):
+    with Server(command, "--home", tmp_path / "home", "--ray", f"farm={deaf_url}") as server:
         local, farm = server.get("capabilities")["resource_groups"]
         assert (local["error"], farm["instance_types"]) == (None, [])
         assert "cannot be reached" in farm["error"]

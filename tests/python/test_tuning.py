@@ -10,7 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ import onnx
 import pytest
 
 import burnish
-from conftest import cores_taken
+from conftest import AMPLE, cores_taken, finish, read_until, started
 
 NET = """net (float[batch,8,48,48] x) => (float[batch,16,48,48] y) {
     a = Conv <pads=[1,1,1,1]> (x, w)
@@ -26,8 +27,8 @@ NET = """net (float[batch,8,48,48] x) => (float[batch,16,48,48] y) {
     y = Conv(b, v)
 }"""
 WORKSPACE = Path("burnish_workspace")
-# Large enough that a search outlasts a signal's journey.
-SLOW = "--input_shape=x:64,8,48,48"
+# Large enough that a search reports its progress several times.
+SLOW = "--input_shape=x:32,8,48,48"
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(assumed|busy)")
 
@@ -50,6 +51,13 @@ def run(*arguments, status=0, **options):
 
 def optimize(*arguments, model="net.onnx", **options):
     run("optimize", model, "--report=report.json", *arguments, **options)
+    return json.loads(Path("report.json").read_text())
+
+
+def fill_bank(*arguments, budget=AMPLE):
+    """Tunes operators alone, so that no race decides which of them the bank is asked about."""
+    flags = ["--job_type=2", f"--budget={budget}", "--report=report.json", "-o", "net.burnish"]
+    run("tune", "net.onnx", *flags, *arguments)
     return json.loads(Path("report.json").read_text())
 
 
@@ -83,30 +91,12 @@ def limit(which, amount):
     return {"preexec_fn": lambda: resource.setrlimit(which, (amount, amount))}
 
 
-@contextmanager
-def started(*arguments, **options):
-    line = ["burnish", *arguments]
-    with subprocess.Popen(
-        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def wait_for(process, words):
-    line = next((line for line in process.stderr if words in line), None)
-    assert line, f"the job ended without saying {words!r}"
-    return line
-
-
 def interrupt(*arguments):
-    with cores_taken(), started(*arguments) as process:
-        wait_for(process, "waiting")
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 130
-        assert "--resume" in process.stderr.read()
+    with cores_taken(), started("burnish", *arguments) as process:
+        read_until(process, "waiting")
+        status, rest = finish(process, signal.SIGINT)
+    assert status == 130
+    assert "--resume" in rest
 
 
 def test_each_stated_shape_is_timed_and_others_still_run(encoder):
@@ -161,15 +151,18 @@ def test_a_bad_request_is_refused_and_leaves_nothing(line, status, words):
 
 
 def test_the_workflow_of_aoe_and_atc(net, bank):
-    tune = ["tune", "--model=net.onnx", "--framework=5", "--budget=1"]
+    tune = ["tune", "--model=net.onnx", "--framework=5", f"--budget={AMPLE}"]
     first = run(*tune, "--job_type=1")
     assert re.search(
         r"net process finished\.\n.*(improved by [\d.]+%|nothing improved)", first.stdout
     )
     (model,) = Path().glob("net_*_tune.burnish")
+    assert_right(net, model)
+    # That file is the baseline if the last race says so. This one has the stage's choices for sure.
+    run("convert", "net.onnx", "-o", "decided.burnish")
     assert not list(Path().glob("*.json"))
 
-    assert "first" not in run(*tune, "--job_type=2", "--output=net_v1.5").stderr
+    assert "should come first" not in run(*tune, "--job_type=2", "--output=net_v1.5").stderr
     assert {path.name for path in bank.iterdir()} == {"graph", "op"}
     (path,) = Path().glob("burnish_result_opat_*.json")
     (entry,) = json.loads(path.read_text())[path.stem.replace("burnish_result_opat", "report")]
@@ -185,27 +178,26 @@ def test_the_workflow_of_aoe_and_atc(net, bank):
 
     alone = ["tune", "--job_type=2", "--budget=0.2", "-o", "alone.burnish"]
     assert "should come first" in run(*alone, "net.onnx", "--bank=empty").stderr
-    assert "should come first" not in run(*alone, model, "--bank=empty").stderr
+    assert "should come first" not in run(*alone, "decided.burnish", "--bank=empty").stderr
     run("convert", "--model=net.onnx", "--out_nodes=b;", "--output=cut")
     assert [output.name for output in burnish.load("cut.burnish").outputs] == ["b"]
 
 
 def test_the_bank_serves_later_jobs_and_retrained_weights(net):
-    report = optimize("--budget=1")
+    report = fill_bank()
     cold = step(report)["bank"]
     assert cold["added"] > 0
     retrain("net.onnx", "net.onnx")
     # What was timed on a busy machine counts as half the effort.
-    effort = 0.5 if "too busy" in report["diagnosis"]["message"] else 1
-    for budget in (effort, 0):
-        warm = step(optimize(f"--budget={budget}"))
-        added, updated, hits = warm["bank"].values()
-        # Noise decides whether a light workload is worth a race, so one may be left for now.
-        assert hits > added
-        assert updated == 0
-        assert budget > 0 or added == 0
-        assert added > 0 or "candidate" not in warm["why"]
-        assert_right(net)
+    effort = AMPLE / 2 if "too busy" in report["diagnosis"]["message"] else AMPLE
+    warm = step(fill_bank(budget=effort))
+    added, updated, hits = warm["bank"].values()
+    assert (updated, hits) == (0, cold["added"])
+    # Noise decides whether a light workload is worth a race, so one may have been left for now.
+    assert added > 0 or "candidate" not in warm["why"]
+    assert_right(net)
+    assert list(step(optimize("--budget=0"))["bank"].values()) == [0, 0, hits + added]
+    assert_right(net)
     assert "the bank has results" in run("convert", "net.onnx").stderr
     assert burnish.inspect("net.burnish").to_dict()["tuned_for"]
     assert_right(net, batch=1)
@@ -213,14 +205,14 @@ def test_the_bank_serves_later_jobs_and_retrained_weights(net):
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_convert_says_when_the_bank_is_for_other_threads():
-    optimize("--budget=0.5", "--threads=1")
+    fill_bank("--threads=1")
     convert = ["convert", "net.onnx"]
     assert re.search(r"has results for .* at 1 thread\n", run(*convert, "--threads=1").stderr)
     assert "has nothing for this model at 2 threads" in run(*convert, "--threads=2").stderr
 
 
 def test_banks_are_merged_and_pruned(bank):
-    optimize("--budget=1", "--bank=other")
+    fill_bank("--bank=other")
     count = results_in("--bank=other")
     assert count > results_in() == 0
     assert f"{count} added" in run("bank", "merge", "other").stdout
@@ -237,12 +229,12 @@ def test_banks_are_merged_and_pruned(bank):
 
 def test_two_processes_write_one_bank_from_one_folder(net):
     def job(batch):
-        flags = [f"--input_shape=x:{batch},8,48,48", "--budget=1", f"-o{batch}.burnish"]
+        flags = [f"--input_shape=x:{batch},8,48,48", f"--budget={AMPLE}", f"-o{batch}.burnish"]
         own_locks = {**os.environ, "BURNISH_LOCK_DIR": f"locks-{batch}"}
-        return started("optimize", "net.onnx", *flags, env=own_locks)
+        run("tune", "net.onnx", "--job_type=2", *flags, env=own_locks)
 
-    with job(1) as first, job(9) as second:
-        assert (first.wait(), second.wait()) == (0, 0)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(job, (1, 9)))
     assert not WORKSPACE.exists()
     for batch in (1, 9):
         assert_right(net, f"{batch}.burnish")
@@ -250,17 +242,17 @@ def test_two_processes_write_one_bank_from_one_folder(net):
 
 
 def test_a_damaged_bank_only_brings_a_warning(net, bank):
-    optimize("--budget=0.5")
+    fill_bank()
     for path in bank.rglob("*.sqlite"):
         path.write_bytes(random.Random(0).randbytes(8192))
     with pytest.warns(UserWarning, match="bank"):
         burnish.convert("net.onnx", progress=False)
-    assert "bank" in optimize("--budget=0.5")["diagnosis"]["message"]
+    assert "bank" in fill_bank()["diagnosis"]["message"]
     assert_right(net)
 
 
 def test_a_full_disk_loses_no_model_and_spoils_no_bank(net):
-    optimize("--budget=0.5")
+    fill_bank()
     count = results_in()
     model = Path("net.burnish").read_bytes()
     stderr = run("optimize", "net.onnx", status=1, **limit(resource.RLIMIT_FSIZE, 1000)).stderr
@@ -269,7 +261,8 @@ def test_a_full_disk_loses_no_model_and_spoils_no_bank(net):
 
     # Room for the model, but too little for a bank.
     tight = limit(resource.RLIMIT_FSIZE, len(model) + 2000)
-    result = run("optimize", "net.onnx", "--budget=0.5", "--input_shape=x:4,8,48,48", **tight)
+    flags = ["--job_type=2", f"--budget={AMPLE}", "--input_shape=x:4,8,48,48", "-onet.burnish"]
+    result = run("tune", "net.onnx", *flags, **tight)
     assert re.search(r"warning: .*bank", result.stderr)
     assert_right(net)
     assert results_in() >= count
@@ -280,18 +273,16 @@ def test_a_job_that_is_killed_at_random_points_resumes(net, seed):
     chance = random.Random(seed)
     line = ["optimize", "net.onnx", SLOW]
     interrupt(*line, "--budget=2")
-    for percent in sorted(chance.sample(range(5, 70), 3)):
-        with started(*line, "--resume") as process:
-            wait_for(process, "of the 2 s budget")
+    # Operator tuning begins at 50%, and two more lines follow that one on any machine.
+    for percent in [*sorted(chance.sample(range(5, 50), 2)), 50]:
+        with started("burnish", *line, "--resume") as process:
+            read_until(process, "of the 2 s budget")
             for text in process.stderr:
                 if (shown := re.search(r"] (\d+)%", text)) and int(shown[1]) >= percent:
                     break
-            process.send_signal(chance.choice([signal.SIGKILL, signal.SIGINT]))
-            process.wait()
-            if not WORKSPACE.exists():  # The job has outrun the signal.
-                break
-    else:
-        assert optimize(SLOW, "--reload")["user_config"]["budget"] == 2
+            time.sleep(chance.uniform(0, 0.15))  # So that the blow falls between two lines, too.
+            finish(process, chance.choice([signal.SIGKILL, signal.SIGINT]))
+    assert "resuming" in run(*line, "--reload", f"--budget={AMPLE}").stderr
     assert_right(net)
     assert results_in() > 0
     assert not WORKSPACE.exists()
@@ -299,10 +290,10 @@ def test_a_job_that_is_killed_at_random_points_resumes(net, seed):
 
 def test_a_resumed_job_has_only_the_rest_of_its_budget():
     line = ["optimize", "net.onnx", "--input_shape=x:512,8,48,48"]
-    with started(*line, "--budget=1000") as process:
-        wait_for(process, "tune_operators")
-    with started(*line, "--resume") as process:
-        spent = re.search(r"([\d.]+) s of the 1000 s", wait_for(process, "resuming"))
+    with started("burnish", *line, "--budget=1000") as process:
+        read_until(process, "tune_operators")
+    with started("burnish", *line, "--resume") as process:
+        spent = re.search(r"([\d.]+) s of the 1000 s", read_until(process, "resuming"))
     assert float(spent[1]) > 0
 
 
@@ -316,8 +307,8 @@ def test_a_workspace_belongs_to_one_model(net):
     run("optimize", "other.onnx", "--budget=0.2")
 
     shutil.copy("net.onnx", "moved.onnx")
-    with cores_taken(), started("optimize", "net.onnx", "--resume") as process:
-        wait_for(process, "waiting")
+    with cores_taken(), started("burnish", "optimize", "net.onnx", "--resume") as process:
+        read_until(process, "waiting")
         assert "still running" in run("optimize", "moved.onnx", "--resume", status=1).stderr
     run("optimize", "moved.onnx", "--resume")
     assert_right(net, "moved.burnish")
@@ -353,17 +344,17 @@ def test_an_unwritable_working_folder_does_not_stop_a_job(net, tmp_path):
 
 
 def test_a_second_tuner_waits_and_says_for_whom(net):
-    with started("optimize", "net.onnx", SLOW, "--budget=1000") as first:
-        wait_for(first, "baseline")
+    with started("burnish", "optimize", "net.onnx", SLOW, "--budget=1000") as first:
+        read_until(first, "baseline")
         first.send_signal(signal.SIGSTOP)
         run("convert", "net.onnx")
         run("optimize", "net.onnx", "--budget=0")
-        with started("optimize", "net.onnx", "--budget=0.2") as second:
+        with started("burnish", "optimize", "net.onnx", "--budget=0.2") as second:
             assert re.search(
-                rf"user \S+, pid {first.pid}, model net.onnx", wait_for(second, "waiting")
+                rf"user \S+, pid {first.pid}, model net.onnx", read_until(second, "waiting")
             )
             first.kill()
-            assert second.wait() == 0
+            assert finish(second)[0] == 0
 
 
 def test_a_lock_file_that_is_a_link_is_left_alone():
