@@ -230,4 +230,5 @@ def test_the_command_advises_on_a_saved_script(command, tmp_path):
     assert "cpu_fallback" in shown
     assert "pass the nn.Module itself" in shown
 
-    assert is_marked(json.loads(Path("p.json").read_text())["advice"][0])
+    advice = {each["rule"]: each for each in json.loads(Path("p.json").read_text())["advice"]}
+    assert is_marked(advice["cpu_fallback"])

@@ -223,7 +223,8 @@ def test_calibration_data_and_a_metric_take_torch_tensors():
     def metric(model):
         return -(model(samples[0]) - net(samples[0])).abs().max().detach()
 
-    _, report = optimize(net, "int8", calib_data=iter(samples), metric=metric, max_drop=0.5)
+    # A job for another device holds no race, which could undo the step.
+    _, report = optimize(net, "int8", "edge", calib_data=iter(samples), metric=metric, max_drop=0.5)
     assert report["accuracy"]["precision"]["calibration_samples"] == 4
     assert report["accuracy"]["metric"]["lossless"] > -1e-5
 

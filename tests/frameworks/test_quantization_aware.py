@@ -47,7 +47,8 @@ def trained(style, backend):
 def assert_on_the_same_grid(source, oracle, scale):
     """Nearly every output is the very integer that PyTorch gives, which needs the same scales."""
     x, other = torch.randn(4, 8, 16, 16), torch.randn(4, 8, 16, 16) * 1.5
-    model, report = optimize(source, test_data=[x])
+    # A job for another device holds no race, which could give the baseline back.
+    model, report = optimize(source, "lossless", "edge", test_data=[x])
     got, want = model(other), oracle(other)
     assert report["accuracy"]["precision"]["int8_share"] == pytest.approx(1)
     assert report["accuracy"]["budget"] == 0.1

@@ -17,6 +17,7 @@
 #include "ops/infer.h"
 #include "optimize/lap.h"
 #include "optimize/rewrites.h"
+#include "optimize/rewriting.h"
 #include "runtime/model_access.h"
 #include "support/folder.h"
 #include "support/graphs.h"
@@ -37,6 +38,9 @@ constexpr std::string_view kLayer = R"(
     y = Relu(product)
     output y)";
 
+// A search on that layer ends long before this budget does, so no stall costs a step its race.
+constexpr double kAmple = 600;
+
 Optimized optimize_with(const Graph& graph, const std::vector<Pass>& passes,
                         Options options = {.budget = 0}) {
   const testing::TemporaryFolder folder;
@@ -45,6 +49,24 @@ Optimized optimize_with(const Graph& graph, const std::vector<Pass>& passes,
   Progress progress(options);
   return run_pipeline({.recipe = {graph}}, options, {.passes = passes}, progress);
 }
+
+// The passes alone, without the last race, which may undo any step on so small a model.
+struct Untimed {
+  Untimed(const Graph& source, const std::vector<Pass>& passes, const Options& options = {}) {
+    Progress progress(options);
+    Budget none(0, nullptr);
+    const Recipe baseline = {source};
+    Guard guard(baseline, options, 1, none, progress);
+    const Rewriting rewriting(passes, {}, baseline.schedule, options);
+    steps = rewriting.together(guard, /*laps=*/false, progress);
+    accuracy = guard.accuracy();
+    graph = guard.recipe().graph;
+  }
+
+  std::vector<StepReport> steps;
+  Accuracy accuracy;
+  Graph graph;
+};
 
 void expect_same_answers(const Model& model, const Graph& graph) {
   const std::vector<Tensor> inputs = testing::Random(1).inputs(graph);
@@ -89,17 +111,18 @@ int leave_a_hole(Graph& graph) {
 
 TEST(Pipeline, RevertsAndNamesFaultySteps) {
   const Graph graph = typed_graph(kLayer);
-  const Optimized result = optimize_with(graph, {{"wrong", "", nudge_weights},
-                                                 {"throws", "", break_and_throw},
-                                                 {"malformed", "", leave_a_hole},
-                                                 {"idle", "", change_nothing},
-                                                 {"harmless", "", rename_a_value}});
+  const std::vector<Pass> passes = {{"wrong", "", nudge_weights},
+                                    {"throws", "", break_and_throw},
+                                    {"malformed", "", leave_a_hole},
+                                    {"idle", "", change_nothing},
+                                    {"harmless", "", rename_a_value}};
+  const Optimized result = optimize_with(graph, passes);
   const std::vector<StepReport>& steps = result.report.optimizations;
   for (const int faulty : {0, 1, 2}) EXPECT_EQ(steps[faulty].status, StepStatus::kReverted);
   EXPECT_THAT(steps[0].why, AllOf(HasSubstr("'y'"), HasSubstr("0.0003")));
   EXPECT_THAT(steps[1].why, HasSubstr("out of ideas"));
   EXPECT_EQ(steps[3].status, StepStatus::kIneffective);
-  EXPECT_THAT(to_text(graph_in(result)), HasSubstr("renamed"));
+  EXPECT_THAT(to_text(Untimed(graph, passes).graph), HasSubstr("renamed"));
   expect_same_answers(result.model, graph);
 
   for (const StepReport& step : steps) EXPECT_FALSE(step.timing) << step.name;
@@ -108,12 +131,12 @@ TEST(Pipeline, RevertsAndNamesFaultySteps) {
 }
 
 TEST(Pipeline, MeasuresErrorFromTheBaselineSoItCannotCreep) {
-  const Optimized result = optimize_with(
-      typed_graph(kLayer), {{"first", "", nudge_weights}, {"second", "", nudge_weights}},
-      {.max_error = 5e-4, .budget = 0});
-  EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kEffective);
-  EXPECT_EQ(result.report.optimizations[1].status, StepStatus::kReverted);
-  EXPECT_NEAR(result.report.accuracy.outputs[0].error, 3e-4, 1e-5);
+  const Untimed result(typed_graph(kLayer),
+                       {{"first", "", nudge_weights}, {"second", "", nudge_weights}},
+                       {.max_error = 5e-4});
+  EXPECT_EQ(result.steps[0].status, StepStatus::kEffective);
+  EXPECT_EQ(result.steps[1].status, StepStatus::kReverted);
+  EXPECT_NEAR(result.accuracy.outputs[0].error, 3e-4, 1e-5);
 }
 
 TEST(Pipeline, SeesThroughAnArgMaxAndLeavesNoProbes) {
@@ -146,8 +169,8 @@ int remove_double_busywork(Graph& graph) {
 }
 
 TEST(Pipeline, RevertsASlowStep) {
-  const Optimized result =
-      optimize_with(typed_graph(kLayer), {{"slow", "", add_busywork}}, {.budget = 2, .threads = 1});
+  const Optimized result = optimize_with(typed_graph(kLayer), {{"slow", "", add_busywork}},
+                                         {.budget = kAmple, .threads = 1});
   EXPECT_EQ(result.report.optimizations[0].status, StepStatus::kReverted);
   EXPECT_EQ(result.report.optimizations[0].why, "made the model slower");
   EXPECT_EQ(graph_in(result).nodes.size(), 2);
@@ -158,7 +181,7 @@ TEST(Pipeline, KeepsASlowStepThatEnablesAnother) {
   add_busywork(graph);
   const Optimized result =
       optimize_with(graph, {{"slow", "", add_busywork}, {"clean", "", remove_double_busywork}},
-                    {.budget = 3, .threads = 1});
+                    {.budget = kAmple, .threads = 1});
   EXPECT_NE(result.report.optimizations[0].status, StepStatus::kReverted);
   EXPECT_EQ(graph_in(result).nodes.size(), 2);
 }

@@ -278,7 +278,8 @@ def test_the_command_calibrates_on_a_folder(command, blocks, tmp_path):
     assert "of 6 layers at int8" in run("convert", "--calibration=percentile").stderr
     assert 1e-4 < error(burnish.load(tmp_path / "blocks.burnish"), blocks) < 5e-2
     assert run("run").returncode == 0
-    assert run("optimize", "--budget=0", "--report=r.json").returncode == 0
+    # A job for another device holds no race, which could undo the step.
+    assert run("optimize", "--device=edge", "--budget=0", "--report=r.json").returncode == 0
     report = json.loads((tmp_path / "r.json").read_text())
     assert report["accuracy"]["precision"]["calibration_samples"] == 3
     assert "stem" not in report["accuracy"]["kept_at_higher_precision"]
