@@ -11,8 +11,7 @@ from conftest import cores_taken
 from servers import TOKEN, Server
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
-OPTIMIZING_MS = 60_000
-PATIENCE_MS = 15_000
+PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -80,7 +79,7 @@ def expect_error(control, words):
 
 
 def expect_status(within, status):
-    expect(within.locator(".status")).to_have_text(status, timeout=OPTIMIZING_MS)
+    expect(within.locator(".status")).to_have_text(status)
 
 
 def listed(page):

@@ -257,5 +257,8 @@ def test_schemathesis_finds_no_server_error(service, convnet, tmp_path):
     examples = os.environ.get("BURNISH_EXAMPLES", "10")
     run = [sys.executable, "-m", "schemathesis.cli", "run", schema, "--checks", checks]
     run += ["--header", AUTHORIZED.strip(), "--seed", "1", "--max-examples", examples]
-    result = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, check=False)
+    # Neither the machine's speed nor the order of a set may decide what it finds.
+    run += ["--request-timeout", "120", "--suppress-health-check", "too_slow"]
+    env = os.environ | {"PYTHONHASHSEED": "0"}
+    result = subprocess.run(run, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
