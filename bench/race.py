@@ -5,6 +5,7 @@ a run, so each engine has a process of its own, which is suspended while another
 """
 
 import ctypes
+import faulthandler
 import math
 import multiprocessing
 import os
@@ -192,6 +193,7 @@ def serve(connection: Connection, engine: Engine, case: Case, threads: int) -> N
     # A suspended process cannot notice that its parent is gone, so the kernel must end it.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    faulthandler.enable()  # A crash then shows in which call it was.
     try:
         run = engine.load(case, threads)
         turn = partial(take_turn, run)
