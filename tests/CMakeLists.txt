@@ -60,6 +60,13 @@ burnish_test(optimize burnish_layer_optimize)
 burnish_test(profile burnish_layer_profile)
 burnish_test(service burnish_layer_service)
 
-if(NOT CMAKE_CROSSCOMPILING)
+add_executable(run_offline deployed/run_offline.cpp)
+target_link_libraries(run_offline PRIVATE burnish::runtime)
+
+if(CMAKE_CROSSCOMPILING)
+  # Only the narrow kernels have another way for a core that lacks the dot products.
+  add_test(NAME kernels_without_dot COMMAND test_kernels --gtest_filter=*/narrow)
+  set_tests_properties(kernels_without_dot PROPERTIES ENVIRONMENT QEMU_CPU=cortex-a53)
+else()
   add_subdirectory(fuzz)
 endif()

@@ -1,6 +1,11 @@
-"""The same models on other CPUs, under QEMU. `./dev test --arm64` builds what they need."""
+"""The same models on other CPUs, under QEMU.
+
+`./dev test` cross-builds the runtime alone, and leaves out what is marked `arm_command`.
+`./dev test --arm64` runs them all.
+"""
 
 import json
+import math
 import os
 import platform
 import re
@@ -54,6 +59,51 @@ class Machine:
         return {path.stem: np.load(path) for path in Path("outputs").iterdir()}
 
 
+class Application(Machine):
+    """The runtime library inside tests/deployed/run_offline.cpp, which describes its files."""
+
+    def run(self, model, inputs):
+        """The outputs, by name."""
+        with np.load(inputs) as arrays, Path("inputs.bin").open("wb") as file:
+            for name, array in arrays.items():
+                sizes = " ".join(map(str, array.shape))
+                file.write(f"{name}\n{array.dtype} {sizes}\n".encode() + array.tobytes())
+        self(model, "inputs.bin", "outputs.bin")
+        outputs = {}
+        with Path("outputs.bin").open("rb") as file:
+            while name := file.readline().decode().removesuffix("\n"):
+                dtype, *sizes = file.readline().decode().split()
+                shape = [int(size) for size in sizes]
+                data = file.read(math.prod(shape) * np.dtype(dtype).itemsize)
+                outputs[name] = np.frombuffer(data, dtype).reshape(shape)
+        return outputs
+
+
+class RealModel:
+    def __init__(self, folder):
+        self.folder = folder
+        self.case = json.loads((self.folder / "case.json").read_text())
+        self.path, self.inputs = self.folder / self.case["model"], self.folder / "inputs.npz"
+        weights = self.case.get("weights")
+        self.flags = ["--weights", self.folder / weights] if weights else []
+
+    def check(self, outputs, key=str):
+        tolerance = self.case.get("tolerance", 1e-4)
+        with np.load(self.folder / "expected.npz") as expected:
+            for name, want in expected.items():
+                assert relative_error(outputs[key(name)], want) <= tolerance, name
+
+
+def relative_error(got, want):
+    assert got.shape == want.shape
+    return np.linalg.norm(got - want.astype("f8")) / np.linalg.norm(want.astype("f8"))
+
+
+def file_name(output):
+    """Under which `burnish run` writes an output."""
+    return re.sub(r"[^\w.-]", "_", output)
+
+
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -69,6 +119,11 @@ def arm_build():
 @pytest.fixture
 def arm(arm_build):
     return lambda core: Machine("qemu-aarch64", "-cpu", core, arm_build / "bin/burnish")
+
+
+@pytest.fixture
+def deployed(arm_build):
+    return lambda core: Application("qemu-aarch64", "-cpu", core, arm_build / "bin/run_offline")
 
 
 @pytest.fixture
@@ -88,6 +143,13 @@ def test_the_x86_build_runs_without_avx(command, blocks):
     blocks.check(old.run("blocks.burnish", "x.npz"), blocks.sample())
 
 
+def test_a_model_tuned_on_the_desktop_runs_on_every_core(command, deployed, blocks):
+    Machine(command)("optimize", blocks.path, "--budget=1")
+    for core in ARM_CORES:
+        blocks.check(deployed(core).run("blocks.burnish", "x.npz"), blocks.sample())
+
+
+@pytest.mark.arm_command
 def test_a_model_tuned_on_one_cpu_gives_the_same_answers_on_the_others(command, arm, blocks):
     machines = [Machine(command, BURNISH_ISA=isa) for isa in ("avx2", "baseline")]
     machines.append(arm("cortex-a76"))
@@ -98,22 +160,51 @@ def test_a_model_tuned_on_one_cpu_gives_the_same_answers_on_the_others(command, 
 
 
 @pytest.mark.parametrize("level", ["fp16", "int8"])
-def test_lower_precision_gives_the_desktops_answers_on_every_core(command, arm, blocks, level):
+def test_lower_precision_gives_the_desktops_answers_on_every_core(command, deployed, blocks, level):
     desktop = Machine(command)
     desktop("convert", blocks.path, "--device=edge", "--level", level, "--calib-data=x.npz")
     exact, here = blocks.expected(blocks.sample())["y"], desktop.run("blocks.burnish", "x.npz")["y"]
     loss = np.linalg.norm(here - exact)
     assert loss > 1e-4 * np.linalg.norm(exact)
     for core in ARM_CORES:
-        assert np.linalg.norm(arm(core).run("blocks.burnish", "x.npz")["y"] - here) < 0.1 * loss
+        there = deployed(core).run("blocks.burnish", "x.npz")["y"]
+        assert np.linalg.norm(there - here) < 0.1 * loss
 
 
+@pytest.mark.parametrize("name", CORPUS_MODELS)
+def test_real_models_sent_from_the_desktop_give_their_answers(command, deployed, corpus, name):
+    real = RealModel(corpus / name)
+    flags = [*real.flags, "--device=edge", "--test-data", real.inputs]
+    Machine(command)("convert", real.path, *flags, "-o", "sent.burnish")
+    for core in ARM_CORES[:2]:
+        real.check(deployed(core).run("sent.burnish", real.inputs))
+
+
+@pytest.mark.parametrize(("level", "budget"), [("fp16", 0.01), ("int8", 0.05)])
+def test_a_real_model_keeps_to_its_error_budget_there(command, deployed, corpus, level, budget):
+    real = RealModel(corpus / "onnx/ultraface-rfb-320")
+    flags = ["--device=edge", "--level", level, "--max-error", budget, "--calib-data", real.inputs]
+    Machine(command)("convert", real.path, *flags, "-o", "sent.burnish")
+    with np.load(real.folder / "expected.npz") as expected:
+        for core in ARM_CORES[:2]:
+            outputs = deployed(core).run("sent.burnish", real.inputs)
+            worst = max(relative_error(outputs[name], want) for name, want in expected.items())
+            assert 1e-5 < worst <= budget
+
+
+@pytest.mark.arm_command
 def test_a_bank_from_the_device_gives_the_desktop_the_devices_own_choices(command, arm, blocks):
     desktop, device = Machine(command), arm("cortex-a76")
     assert "the defaults" in desktop("optimize", blocks.path, "--device=edge", "-o", "sent.burnish")
-    for stage in (1, 2):
-        device("tune", "sent.burnish", "--job_type", stage, "--budget=6", "--bank=brought")
     flags = [blocks.path, "--device=edge", "--bank=brought"]
+    # What a budget reaches depends on the machine's speed.
+    for budget in (6, 60, 600):
+        for stage in (1, 2):
+            device(
+                "tune", "sent.burnish", "--job_type", stage, "--budget", budget, "--bank=brought"
+            )
+        if "the defaults" not in desktop("convert", *flags, "-o", "here.burnish"):
+            break
     device("convert", *flags, "-o", "there.burnish")
     assert "from the bank of arm-65-3339" in desktop("convert", *flags, "-o", "here.burnish")
     assert Path("here.burnish").read_bytes() == Path("there.burnish").read_bytes()
@@ -124,17 +215,12 @@ def test_a_bank_from_the_device_gives_the_desktop_the_devices_own_choices(comman
     blocks.check(device.run("here.burnish", "x.npz"), blocks.sample())
 
 
+@pytest.mark.arm_command
 @pytest.mark.parametrize("core", ARM_CORES[:2])
 @pytest.mark.parametrize("name", CORPUS_MODELS)
-def test_real_models_give_their_answers(arm, corpus, name, core):
-    folder = corpus / name
-    case = json.loads((folder / "case.json").read_text())
-    weights = ["--weights", folder / case["weights"]] if case.get("weights") else []
-    outputs = arm(core).run(folder / case["model"], folder / "inputs.npz", *weights)
-    with np.load(folder / "expected.npz") as expected:
-        for key, want in expected.items():
-            error = np.linalg.norm(outputs[re.sub(r"[^\w.-]", "_", key)] - want.astype("f8"))
-            assert error <= case.get("tolerance", 1e-4) * np.linalg.norm(want.astype("f8"))
+def test_real_models_imported_there_give_their_answers(arm, corpus, name, core):
+    real = RealModel(corpus / name)
+    real.check(arm(core).run(real.path, real.inputs, *real.flags), file_name)
 
 
 def test_the_runtime_is_small_and_needs_only_the_c_and_cpp_runtimes(arm_build):
