@@ -80,6 +80,13 @@ def optimize(case, **options):
     return model, report.to_dict()
 
 
+def memory_of(report):
+    """A job for this machine ends in a race, and gives back the baseline if that wins."""
+    if any("the model was slower" in step["why"] for step in report["optimizations"]):
+        pytest.skip("the optimized model lost its race, so the report is of the baseline")
+    return report["memory"]
+
+
 @on_a_desktop
 def test_a_job_for_a_device_checks_its_answers_and_claims_no_times(command, convnet, tmp_path):
     flags = ["--device", "edge", "--threads", "6", "--report", "r.json", "--report", "r.html"]
@@ -108,7 +115,9 @@ def test_a_desktops_tuning_does_not_go_to_the_device(command, convnet, tmp_path,
     def run(*line):
         return subprocess.check_output([command, *line], cwd=tmp_path, text=True)
 
-    run("optimize", convnet.path, "--threads=1", "--budget=0.3", "-o", "tuned.burnish")
+    # The search ends long before its budget, and the bank has its answers whoever won.
+    run("tune", convnet.path, "--job_type=1", "--threads=1", "--budget=600")
+    run("convert", convnet.path, "--threads=1", "-o", "tuned.burnish")
     assert "Tuned for" in run("inspect", "tuned.burnish")
     run(job, "tuned.burnish", "--device=edge", "-o", "sent.burnish")
     assert "Tuned for" not in run("inspect", "sent.burnish")
@@ -125,31 +134,35 @@ def test_tuning_for_a_device_is_refused_elsewhere(command, convnet, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:precision was lowered")
 def test_a_model_for_a_device_takes_less_memory(wide):
-    usual = optimize(wide)[1]["memory"]
     model, report = optimize(wide, device_type="edge")
     wide.check(model.run(wide.sample()), wide.sample())
-    weights = report["model_info"]["weight_bytes"]
-    assert weights <= report["memory"]["weight_bytes"] < 1.05 * weights < usual["weight_bytes"]
-    assert report["memory"]["working_bytes"] <= usual["working_bytes"]
+    weights, memory = report["model_info"]["weight_bytes"], memory_of(report)
+    assert weights <= memory["weight_bytes"] < 1.05 * weights
 
-    halved = optimize(wide, device_type="edge", optimization_level="fp16")[1]["memory"]
+    halved = memory_of(optimize(wide, device_type="edge", optimization_level="fp16")[1])
     assert halved["weight_bytes"] < 0.6 * weights
 
+    usual = memory_of(optimize(wide)[1])
+    assert usual["weight_bytes"] > 1.05 * weights
+    assert usual["working_bytes"] >= memory["working_bytes"]
 
-def peaks_of(path, sample):
-    """On the desktop, and then on the device at each level."""
-    jobs = [("lossless", "cpu"), ("lossless", "edge"), ("fp16", "edge"), ("int8", "edge")]
+
+def peak_of(path, sample, level, device):
     options = {"test_data": [sample], "budget": 0, "threads": 2, "progress": False}
-    reports = [burnish.optimize(path, *job, **options)[2].to_dict() for job in jobs]
-    return [report["memory"]["peak_bytes"] for report in reports]
+    return memory_of(burnish.optimize(path, level, device, **options)[2].to_dict())["peak_bytes"]
+
+
+def peaks_on_a_device(path, sample):
+    return [peak_of(path, sample, level, "edge") for level in ("lossless", "fp16", "int8")]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("graph", WEIGHTS, ids=lambda graph: graph.split()[0])
 def test_a_lower_level_takes_less_memory_on_a_device(make_case, graph):
     case = make_case(graph, **WEIGHTS[graph])
-    desktop, lossless, *lower = peaks_of(case.path, case.sample())
-    assert max(lower) < lossless <= desktop
+    lossless, *lower = peaks_on_a_device(case.path, case.sample())
+    assert max(lower) < lossless
+    assert lossless <= peak_of(case.path, case.sample(), "lossless", "cpu")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -157,8 +170,10 @@ def test_a_lower_level_takes_less_memory_on_a_device(make_case, graph):
 def test_real_models_take_no_more_memory_on_a_device(corpus, name):
     folder = corpus / "onnx" / name
     path = folder / json.loads((folder / "case.json").read_text())["model"]
-    desktop, lossless, *lower = peaks_of(path, dict(np.load(folder / "inputs.npz")))
-    assert max(lower) <= lossless <= desktop
+    sample = dict(np.load(folder / "inputs.npz"))
+    lossless, *lower = peaks_on_a_device(path, sample)
+    assert max(lower) <= lossless
+    assert lossless <= peak_of(path, sample, "lossless", "cpu")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -168,7 +183,7 @@ def test_a_model_that_arrives_in_float16_takes_no_more_at_int8(tmp_path):
     weights = (random.standard_normal((512, 512)) / 23).astype("f2")
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
     onnx.save(model, tmp_path / "m.onnx")
-    _, lossless, *lower = peaks_of(
+    lossless, *lower = peaks_on_a_device(
         tmp_path / "m.onnx", {"x": random.random((400, 512)).astype("f2")}
     )
     assert max(lower) <= lossless
