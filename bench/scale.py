@@ -13,11 +13,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import onnx
@@ -26,6 +24,7 @@ from onnx import helper, numpy_helper
 import burnish
 from bench.cli import describe_cpu
 from bench.service import TOKEN, Client, write_model
+from bench.startup import in_new_process, resident_bytes
 
 # Caches alone make a large job half as dear again, for each node, as a small one.
 WORST_RATIO = 25
@@ -33,6 +32,7 @@ SOAK_RUNS = 100_000
 MOST_GROWTH_MB = 2
 
 Costs = dict[str, float]
+T = TypeVar("T")
 
 
 def own_seconds() -> float:
@@ -206,8 +206,7 @@ def soak(runs: int, folder: Path) -> list[float]:
     for _ in range(10):
         for batch, length in net.random.integers(1, [17, 65], (runs // 10, 2)):
             model(np.ascontiguousarray(data[:batch, :length]))
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        readings.append(pages * resource.getpagesize() / 1e6)
+        readings.append(resident_bytes("VmRSS") / 1e6)
     return readings
 
 
@@ -220,24 +219,18 @@ PARTS: dict[str, tuple[Callable[[int, Path], Costs], int, str]] = {
 }
 
 
-@contextmanager
-def fresh_start() -> Iterator[tuple[ProcessPoolExecutor, Path]]:
-    """A new process, whose heap no earlier part has shaped, and an empty folder and bank."""
-    with (
-        tempfile.TemporaryDirectory() as name,
-        ProcessPoolExecutor(
-            1, get_context("spawn"), partial(os.putenv, "TUNE_BANK_PATH", f"{name}/bank")
-        ) as process,
-    ):
-        yield process, Path(name)
+def from_nothing(measure: Callable[[int, Path], T], size: int) -> T:
+    """With an empty folder and bank. Call it in a new process, whose heap no other part shaped."""
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["TUNE_BANK_PATH"] = f"{name}/bank"
+        return measure(size, Path(name))
 
 
 def compare(name: str) -> bool:
     measure, usual, noun = PARTS[name]
-    costs = []
-    for size in (usual, 10 * usual):
-        with fresh_start() as (process, folder):
-            costs.append(process.submit(measure, size, folder).result())
+    costs: list[Costs] = [
+        in_new_process(from_nothing, measure, size) for size in (usual, 10 * usual)
+    ]
     ratios = {step: costs[1][step] / seconds for step, seconds in costs[0].items()}
     for step, ratio in ratios.items():
         print(
@@ -257,8 +250,7 @@ def main(names: list[str]) -> int:
     print("|---|---|---|---|---|")
     verdicts = [compare(name) for name in PARTS if name in names]
     if "soak" in names:
-        with fresh_start() as (process, folder):
-            readings = process.submit(soak, SOAK_RUNS, folder).result()
+        readings = in_new_process(from_nothing, soak, SOAK_RUNS)
         figures = ", ".join(f"{megabytes:.1f}" for megabytes in readings)
         print(f"\nResident after each {SOAK_RUNS // 10:,} runs: {figures} MB")
         verdicts.append(readings[-1] - readings[0] <= MOST_GROWTH_MB)
