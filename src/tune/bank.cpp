@@ -1,8 +1,5 @@
 #include "tune/bank.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
@@ -11,6 +8,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/user_cache.h"
 #include "tune/bank_file.h"
 
 namespace burnish {
@@ -18,18 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Access = BankFile::Access;
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-std::string cache_folder() {
-  if (std::string cache = environment("XDG_CACHE_HOME"); cache.starts_with('/')) return cache;
-  std::string home = environment("HOME");
-  if (const passwd* user = home.empty() ? getpwuid(getuid()) : nullptr) home = user->pw_dir;
-  return home + "/.cache";
-}
 
 BankEntry dated(BankEntry entry) {
   if (entry.saved_at == 0) entry.saved_at = std::time(nullptr);
@@ -49,8 +35,8 @@ std::string_view to_string(Stage stage) { return stage == Stage::kSubgraphs ? "g
 
 std::string Bank::locate(const std::string& argument) {
   if (!argument.empty()) return argument;
-  const std::string variable = environment("TUNE_BANK_PATH");
-  return variable.empty() ? cache_folder() + "/burnish/bank" : variable;
+  const char* variable = std::getenv("TUNE_BANK_PATH");
+  return variable && *variable ? variable : user_cache_folder() + "/bank";
 }
 
 Bank::Bank(std::string folder, std::string machine)
