@@ -81,13 +81,13 @@ Model Model::load(const std::string& path, int threads) {
       std::make_shared<const Program>(std::move(stored.graph), std::move(stored.schedule), threads,
                                       active_isa(), nullptr, stored.kept);
   release_unneeded_pages(stored, *program);
-  Model model = ModelAccess::make(program, {}, std::move(stored.metadata));
-  if (stored.kept.by_node.empty() || program->uses_kept_weights()) return model;
-  State state = *model.state_;
-  state.warnings.emplace_back(
-      "this model's packed weights are for another CPU, number of cores or release, so it was "
-      "slower to open; convert it to a new file on this machine, with --keep-packed");
-  return Model(std::make_shared<const State>(std::move(state)));
+  std::vector<std::string> warnings;
+  if (!stored.kept.by_node.empty() && !program->uses_kept_weights()) {
+    warnings.emplace_back(
+        "this model's packed weights are for another CPU, number of cores or release, so it was "
+        "slower to open; convert it to a new file on this machine, with --keep-packed");
+  }
+  return ModelAccess::make(std::move(program), {}, std::move(stored.metadata), warnings);
 }
 
 void Model::save(const std::string& path) const { save(path, {}); }
@@ -114,11 +114,13 @@ void ModelAccess::expect_not_source(const Model& model, const std::string& path)
 }
 
 Model ModelAccess::make(std::shared_ptr<const Program> program,
-                        const std::vector<std::string>& sources, Metadata metadata) {
+                        const std::vector<std::string>& sources, Metadata metadata,
+                        const std::vector<std::string>& warnings) {
   const Graph& graph = program->graph();
   auto state = std::make_shared<Model::State>();
   const Backend* backend = program->backend();
   state->warnings = backend ? backend->warnings() : find_warnings(program->schedule());
+  state->warnings.insert(state->warnings.end(), warnings.begin(), warnings.end());
   state->program = std::move(program);
   state->metadata = std::move(metadata);
   for (const std::string& source : sources) state->sources.push_back(absolute(source));

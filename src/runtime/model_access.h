@@ -13,8 +13,10 @@ namespace burnish {
 class ModelAccess {
  public:
   // `sources` are the files that the model was imported from, which save() refuses to replace.
+  // `warnings` follow those that the program itself gives cause for.
   static Model make(std::shared_ptr<const Program> program,
-                    const std::vector<std::string>& sources = {}, Metadata metadata = {});
+                    const std::vector<std::string>& sources = {}, Metadata metadata = {},
+                    const std::vector<std::string>& warnings = {});
   static const std::shared_ptr<const Program>& program(const Model& model);
   // Throws if writing `path` would replace one of those files.
   static void expect_not_source(const Model& model, const std::string& path);
