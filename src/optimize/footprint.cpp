@@ -1,16 +1,23 @@
 #include "optimize/footprint.h"
 
-#include <map>
 #include <set>
 
+#include "base/format.h"
 #include "ir/walk.h"
 #include "runtime/session.h"
 
 namespace burnish {
-namespace {
+
+PeakMemory FootprintMeter::measure(const std::shared_ptr<const Program>& program,
+                                   const Tensors& largest) {
+  // A new one, since a session that has met several shapes keeps room to spare.
+  Session session(program);
+  session.run(largest);
+  return {held_weight_bytes(*program), static_cast<int64_t>(session.working_bytes())};
+}
 
 // A stored weight is mapped from the file, and takes no memory once a kernel has packed its own.
-int64_t held_weight_bytes(const Program& program) {
+int64_t FootprintMeter::held_weight_bytes(const Program& program) {
   std::set<const void*> stored;
   for_each_graph(program.graph(), [&](const Graph& part) {
     for (const Value& value : part.values) {
@@ -20,9 +27,10 @@ int64_t held_weight_bytes(const Program& program) {
   int64_t bytes = 0;
   std::map<const void*, int64_t> plain;
   for (int node = 0; node < program.node_count(); ++node) {
-    const int64_t packed = program.binding(node).packed_bytes;
-    bytes += packed;
     const Site& site = program.site(node);
+    const int64_t packed = for_device_ ? packed_on_device(site, program.schedule())
+                                       : program.binding(node).packed_bytes;
+    bytes += packed;
     for (size_t i = 0; i < site.node.inputs.size(); ++i) {
       const Tensor* weights = site.constant(i);
       if (!weights || (packed > 0 && stored.contains(weights->data()))) continue;
@@ -33,18 +41,16 @@ int64_t held_weight_bytes(const Program& program) {
   return bytes;
 }
 
-}  // namespace
-
-PeakMemory measure_footprint(const std::shared_ptr<const Program>& program, const Tensors& largest,
-                             bool for_device) {
-  // A new one, since a session that has met several shapes keeps room to spare.
-  Session session(program);
-  session.run(largest);
-  const int64_t weights =
-      for_device
-          ? held_weight_bytes(Program(program->graph(), program->schedule(), 1, Isa::kBaseline))
-          : held_weight_bytes(*program);
-  return {weights, static_cast<int64_t>(session.working_bytes())};
+int64_t FootprintMeter::packed_on_device(const Site& here, const Schedule& schedule) {
+  const Site site = {here.graph, here.node, Isa::kBaseline};
+  Binding binding = choose_binding(site, schedule, /*tuned_here=*/false);
+  if (!binding.tactic) return 0;
+  const std::string key = cat("{} {}", kernel_key(site), binding.tactic->name);
+  if (!device_bytes_.contains(key)) {
+    prepare_kernel(binding, site, {});
+    device_bytes_[key] = binding.packed_bytes;
+  }
+  return device_bytes_[key];
 }
 
 }  // namespace burnish

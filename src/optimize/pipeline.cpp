@@ -11,7 +11,6 @@
 #include "optimize/core_lock.h"
 #include "optimize/edge.h"
 #include "optimize/exported/export.h"
-#include "optimize/footprint.h"
 #include "optimize/gpu/job.h"
 #include "optimize/needs.h"
 #include "optimize/options.h"
@@ -255,8 +254,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
     std::ranges::move(find_slow_references(result->session(), guard.test_set().timed.back()),
                       std::back_inserter(warnings));
   }
-  report.memory = measure_footprint(result->program(), guard.test_set().timed.back(),
-                                    plans_for_device(options));
+  report.memory = precision.footprints().measure(result->program(), guard.test_set().timed.back());
   std::ranges::copy(progress.warnings(), std::back_inserter(warnings));
   report_import(source.notes, report);
   precision.describe(*result->program(), guard.test_set().timed.back(), report);

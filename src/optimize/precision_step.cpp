@@ -12,7 +12,6 @@
 #include "ops/lowered.h"
 #include "optimize/edge.h"
 #include "optimize/examiner.h"
-#include "optimize/footprint.h"
 #include "optimize/layer_report.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
@@ -72,6 +71,7 @@ std::string find_widening(const Program& program) {
 PrecisionStep::PrecisionStep(const OpenedSource& source, Options options, Progress& progress)
     : options_(std::move(options)),
       progress_(progress),
+      footprints_(plans_for_device(options_)),
       was_lowered_before_(source.is_offline() && (is_quantized(source.recipe.graph) ||
                                                   has_16_bit_weights(source.recipe.graph))) {
   const bool has_test_data = !options_.test_data.empty();
@@ -109,9 +109,7 @@ StepReport PrecisionStep::search(Guard& guard, Budget& budget, NumberFormats for
   PrecisionJob job = make_job(guard, budget, formats);
   if (!job.schedule.allows(kSpendMemory)) {
     job.peak_bytes = [&](const Graph& variant) {
-      return measure_footprint(job.build(variant), guard.test_set().timed.back(),
-                               plans_for_device(options_))
-          .peak_bytes();
+      return footprints_.measure(job.build(variant), guard.test_set().timed.back()).peak_bytes();
     };
   }
   Timer in_phase;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "optimize/calibration_data.h"
+#include "optimize/footprint.h"
 #include "optimize/guard.h"
 #include "precision/precision.h"
 
@@ -18,6 +19,8 @@ class PrecisionStep {
 
   // The job's options, with calibration samples as the test data if it had none.
   const Options& options() const { return options_; }
+  // It has measured the versions that were tried, and so is the quickest for the result too.
+  FootprintMeter& footprints() { return footprints_; }
 
   // Nothing at the lossless level. From here on, the guard allows the level's error.
   std::optional<StepReport> run(Guard& guard, Budget& budget, NumberFormats formats);
@@ -35,6 +38,7 @@ class PrecisionStep {
 
   Options options_;
   Progress& progress_;
+  FootprintMeter footprints_;
   bool was_lowered_before_;
   CalibrationSource source_ = CalibrationSource::kGenerated;
   std::optional<CalibrationData> calibration_data_;
