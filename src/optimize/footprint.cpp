@@ -47,7 +47,7 @@ int64_t FootprintMeter::packed_on_device(const Site& here, const Schedule& sched
   if (!binding.tactic) return 0;
   const std::string key = cat("{} {}", kernel_key(site), binding.tactic->name);
   if (!device_bytes_.contains(key)) {
-    prepare_kernel(binding, site, {});
+    prepare_kernel(binding, site, {}, nullptr);
     device_bytes_[key] = binding.packed_bytes;
   }
   return device_bytes_[key];
