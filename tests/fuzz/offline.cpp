@@ -174,11 +174,27 @@ void mutate_schedule(OfflineModel& model, Random& random) {
   model.schedule.kernels[kernel_key(site)] = choice;
 }
 
+// Packs as this build would, so that the weights are taken, and then damages one node's.
+KeptWeights mutate_packed(const OfflineModel& model, Random& random) {
+  KeptWeights kept = Program(model.graph, model.schedule, 1).packed_weights();
+  for (std::vector<Tensor>& packed : kept.by_node) {
+    if (packed.empty() || random.chance(0.5)) continue;
+    const int64_t kind = random.between(0, 5);
+    Tensor& tensor = packed[random.between(0, std::ssize(packed) - 1)];
+    if (kind > 2) tensor = mutate_tensor(tensor, random);
+    if (kind == 2) std::swap(tensor, packed.back());
+    if (kind < 2) packed.resize(random.between(0, 4), Tensor(DType::kFloat32, {kind}));
+    break;
+  }
+  return kept;
+}
+
 }  // namespace
 
 void try_input(std::string_view bytes) {
   OfflineModel model = open_sealed(bytes);
-  Session session(std::make_shared<Program>(model.graph, model.schedule, 1));
+  Session session(
+      std::make_shared<Program>(model.graph, model.schedule, 1, active_isa(), nullptr, model.kept));
   if (!has_only_short_loops(model.graph)) return;
   int steps = 0;
   const auto run_if_small = [&](const PlannedStep& planned, const Buffers& buffers) {
@@ -195,8 +211,12 @@ std::string mutate_input(std::string_view bytes, Random& random) {
   if (random.chance(0.7)) {
     try {
       OfflineModel model = open_sealed(bytes);
-      random.chance(0.1) ? mutate_schedule(model, random) : mutate_graph(model.graph, random);
-      write_offline_model(scratch().path("mutant.burnish"), model.graph, model.schedule);
+      const int64_t kind = random.between(0, 9);
+      if (kind == 0) mutate_schedule(model, random);
+      if (kind == 1) model.kept = mutate_packed(model, random);
+      if (kind > 1) mutate_graph(model.graph, random);
+      write_offline_model(scratch().path("mutant.burnish"), model.graph, model.schedule, {},
+                          model.kept);
       return scratch().read("mutant.burnish");
     } catch (const Error&) {
       // Its bytes are mutated instead.
