@@ -37,7 +37,8 @@ ProviderOptions tensorrt_options(const Settings& settings, const std::string& ca
   const ShapeRange& range = settings.range;
   if (range.smallest != range.largest) {
     options["trt_profile_min_shapes"] = spell_profile(range, range.smallest);
-    options["trt_profile_opt_shapes"] = spell_profile(range, range.usual);
+    options["trt_profile_opt_shapes"] =
+        spell_profile(range, settings.for_largest ? range.largest : range.usual);
     options["trt_profile_max_shapes"] = spell_profile(range, range.largest);
   }
   return options;

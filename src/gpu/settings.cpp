@@ -20,6 +20,7 @@ constexpr Switch kSwitches[] = {{"tensorrt", &Settings::tensorrt},
                                 {"tf32", &Settings::tf32},
                                 {"float16", &Settings::float16},
                                 {"int8", &Settings::int8},
+                                {"for_largest", &Settings::for_largest},
                                 {"cuda_graph", &Settings::cuda_graph}};
 
 constexpr const char* kWordsKey = "settings";

@@ -32,6 +32,7 @@ struct Settings {
   // These two let TensorRT use such kernels. The CUDA provider follows the graph's types.
   bool float16 = false;
   bool int8 = false;
+  bool for_largest = false;  // TensorRT picks its kernels at those shapes, and not the usual ones.
   bool cuda_graph = false;
   ShapeRange range;
 

@@ -101,6 +101,8 @@ TEST(ProviderOptions, HaveAProfileForEachInputThatStaysOpen) {
                             Pair("trt_profile_opt_shapes", "input0:2x3x6x6"),
                             Pair("trt_profile_max_shapes", "input0:8x3x6x6"),
                             Pair("trt_engine_cache_path", "folder")}));
+  EXPECT_THAT(tensorrt_options({.tensorrt = true, .for_largest = true, .range = open.range}, ""),
+              Contains(Pair("trt_profile_opt_shapes", "input0:8x3x6x6")));
 
   const Settings fixed = {.tensorrt = true, .range = batches(2, 2, 2)};
   const Graph form = provider_form(typed_graph(kNet), fixed);

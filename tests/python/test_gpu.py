@@ -114,7 +114,7 @@ def test_optimize_races_the_options_once_and_the_result_runs_at_any_shape(convne
     raced = ["heuristic_search", "channels_last", "cuda_graph"]
     raced += ["tensorrt"] if has_tensorrt(steps) else []
     assert [name for name in raced if not was_raced(steps[name])] == []
-    assert not {"tf32", "tensorrt_float16", "tune_operators"} & set(steps)
+    assert not {"tf32", "tensorrt_float16", "tensorrt_largest", "tune_operators"} & set(steps)
     assert was_raced(steps["fold_batch_norm"])
     hardware = report["hardware_context"]
     assert hardware["device_type"] == "gpu" and "ONNX Runtime" in hardware["gpu_runtime"]
@@ -138,7 +138,8 @@ def test_optimize_races_the_options_once_and_the_result_runs_at_any_shape(convne
 def test_a_range_of_shapes_suits_tensorrt_but_no_cuda_graph(encoder):
     info = "input_ids:int64(1*4,2*12)\nattention_mask:int64(1*4,2*12)"
     model, report, steps = optimize(encoder, tensor_info=info)
-    assert was_raced(steps["tensorrt"]) or not has_tensorrt(steps)
+    for name in ("tensorrt", "tensorrt_largest"):
+        assert was_raced(steps[name]) or not has_tensorrt(steps)
     assert "one set of shapes" in steps["cuda_graph"]["why"]
     assert "channels_last" not in steps and report["diagnosis"]["shape_variation"] == "dynamic"
     for length in (4, 7, 20):

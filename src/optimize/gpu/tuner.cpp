@@ -47,6 +47,15 @@ void use_tensorrt(Settings& settings, const Traits& traits) {
   settings.tf32 = traits.is_lossy;
 }
 
+bool allows_halves(const Traits& traits) { return traits.is_lossy || traits.has_halves; }
+
+void favour_largest_shapes(Settings& settings, const Traits& traits) {
+  if (settings.range.usual == settings.range.largest) return;
+  if (!settings.tensorrt && allows_halves(traits)) use_tensorrt<true>(settings, traits);
+  use_tensorrt<false>(settings, traits);
+  settings.for_largest = true;
+}
+
 // TensorRT comes late, since building an engine may take all that is left of the budget.
 constexpr Move kMoves[] = {
     {Stage::kSubgraphs, "heuristic_search", "takes the convolution algorithms that cuDNN predicts",
@@ -57,9 +66,11 @@ constexpr Move kMoves[] = {
      [](const Traits& traits) { return traits.is_lossy && traits.has_tf32; },
      switch_in_cuda<&Settings::tf32>},
     {Stage::kSubgraphs, "tensorrt_float16", "builds TensorRT engines that may use float16",
-     [](const Traits& traits) { return traits.is_lossy || traits.has_halves; }, use_tensorrt<true>},
+     allows_halves, use_tensorrt<true>},
     {Stage::kSubgraphs, "tensorrt", "builds TensorRT engines for the range of shapes", always,
      use_tensorrt<false>},
+    {Stage::kSubgraphs, "tensorrt_largest", "builds TensorRT engines that suit the largest shapes",
+     always, favour_largest_shapes},
     {Stage::kOperators, "cuda_graph", "replays a run's kernels with one launch", always,
      [](Settings& settings, const Traits&) { settings.cuda_graph = true; }}};
 
