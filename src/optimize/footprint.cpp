@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "ir/walk.h"
+#include "runtime/offline_layout.h"
 #include "runtime/session.h"
 
 namespace burnish {
@@ -45,7 +46,13 @@ int64_t FootprintMeter::packed_on_device(const Site& here, const Schedule& sched
   const Site site = {here.graph, here.node, Isa::kBaseline};
   Binding binding = choose_binding(site, schedule, /*tuned_here=*/false);
   if (!binding.tactic) return 0;
-  const std::string key = cat("{} {}", kernel_key(site), binding.tactic->name);
+  std::string key = cat("{} {}", kernel_key(site), binding.tactic->name);
+  // Integers are packed as bytes or as shorts, according to their values.
+  for (size_t i = 0; i < site.node.inputs.size(); ++i) {
+    const Tensor* weights = site.constant(i);
+    if (!weights || size_of(weights->dtype()) > 1) continue;
+    key += cat(" {}", checksum({static_cast<const char*>(weights->data()), weights->byte_size()}));
+  }
   if (!device_bytes_.contains(key)) {
     prepare_kernel(binding, site, {}, nullptr);
     device_bytes_[key] = binding.packed_bytes;

@@ -43,6 +43,11 @@ READER = """reader (int64[20,1] ids) => (float[20,1,1,128] y) {
     x = Gather (table, ids)
     y = LSTM <hidden_size=128> (x, w, r)
 }"""
+QUANTIZED = """quantized (uint8[4,256] x) => (uint8[4,256] y)
+    <float scale = {0.01}, uint8 zero = {128}> {
+    h = QLinearMatMul (x, scale, zero, a, scale, a_zero, scale, zero)
+    y = QLinearMatMul (h, scale, zero, b, scale, b_zero, scale, zero)
+}"""
 WEIGHTS = {
     FILTER: dict.fromkeys(["w1", "w2", "w3"], (32, 32, 3, 3)),
     MOBILE: {
@@ -194,6 +199,25 @@ def test_an_int8_weight_counts_as_one_byte_on_any_desktop(make_case):
     case = make_case("m (float[4,512] x) => (float[4,512] y) { y = MatMul(x, w) }", w=(512, 512))
     _, report = optimize(case, device_type="edge", optimization_level="int8")
     assert report["memory"]["weight_bytes"] == pytest.approx(512 * 512, rel=0.05)
+
+
+@on_a_desktop
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_layers_of_one_shape_are_each_counted_as_they_are_packed():
+    def weight_bytes(*zero_points):
+        model = parse_model(QUANTIZED)
+        random = np.random.default_rng(0)
+        for name, zero_point in zip("ab", zero_points, strict=True):
+            weights = random.integers(256, size=(256, 256), dtype="u1")
+            model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+            zero = onnx.numpy_helper.from_array(np.uint8(zero_point), f"{name}_zero")
+            model.graph.initializer.append(zero)
+        report = burnish.optimize(model, device_type="edge", progress=False)[2]
+        return report.to_dict()["memory"]["weight_bytes"]
+
+    # Less a zero point of 100, some weights no longer fit in a signed byte.
+    assert weight_bytes(128, 100) == pytest.approx(3 * 256 * 256, rel=0.05)
+    assert weight_bytes(100, 128) == pytest.approx(3 * 256 * 256, rel=0.05)
 
 
 def test_weights_are_not_packed_here_for_a_device(command, wide, tmp_path):
