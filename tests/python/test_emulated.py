@@ -16,8 +16,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import burnish
+from conftest import AMPLE
+
 # The first has no dot product, the second no bf16, and the third has both.
 ARM_CORES = ["cortex-a53", "cortex-a76", "max"]
+DESKTOP_ISAS = ["avx2", "baseline"]
 CORPUS_MODELS = [
     "onnx/mnist-cntk",
     "onnx/micro-kws-qdq",
@@ -99,6 +103,13 @@ def relative_error(got, want):
     return np.linalg.norm(got - want.astype("f8")) / np.linalg.norm(want.astype("f8"))
 
 
+def tune(machine, source):
+    """Into blocks.burnish. The bank has its answers whoever won, as a job's result may not."""
+    machine("tune", source, "--job_type=2", "--budget", AMPLE, "-o", "raced.burnish")
+    machine("convert", source, "-o", "blocks.burnish")
+    assert burnish.inspect("blocks.burnish").to_dict()["tuned_for"]
+
+
 def file_name(output):
     """Under which `burnish run` writes an output."""
     return re.sub(r"[^\w.-]", "_", output)
@@ -143,20 +154,22 @@ def test_the_x86_build_runs_without_avx(command, blocks):
     blocks.check(old.run("blocks.burnish", "x.npz"), blocks.sample())
 
 
-def test_a_model_tuned_on_the_desktop_runs_on_every_core(command, deployed, blocks):
-    Machine(command)("optimize", blocks.path, "--budget=1")
-    for core in ARM_CORES:
-        blocks.check(deployed(core).run("blocks.burnish", "x.npz"), blocks.sample())
+@pytest.mark.parametrize("isa", DESKTOP_ISAS)
+def test_a_model_tuned_on_a_desktop_gives_the_same_answers_elsewhere(
+    command, deployed, blocks, isa
+):
+    tune(Machine(command, BURNISH_ISA=isa), blocks.path)
+    desktops = [Machine(command, BURNISH_ISA=other) for other in DESKTOP_ISAS]
+    for runner in [*desktops, *map(deployed, ARM_CORES)]:
+        blocks.check(runner.run("blocks.burnish", "x.npz"), blocks.sample())
 
 
 @pytest.mark.arm_command
-def test_a_model_tuned_on_one_cpu_gives_the_same_answers_on_the_others(command, arm, blocks):
-    machines = [Machine(command, BURNISH_ISA=isa) for isa in ("avx2", "baseline")]
-    machines.append(arm("cortex-a76"))
-    for tuner in machines:
-        tuner("optimize", blocks.path, "--budget=2")
-        for runner in machines:
-            blocks.check(runner.run("blocks.burnish", "x.npz"), blocks.sample())
+def test_a_model_tuned_on_a_device_gives_the_same_answers_on_a_desktop(command, arm, blocks):
+    tune(arm("cortex-a76"), blocks.path)
+    for isa in DESKTOP_ISAS:
+        outputs = Machine(command, BURNISH_ISA=isa).run("blocks.burnish", "x.npz")
+        blocks.check(outputs, blocks.sample())
 
 
 @pytest.mark.parametrize("level", ["fp16", "int8"])
