@@ -232,7 +232,7 @@ TEST(Pipeline, TimesTheChangedKernelsOfAModelTooSlowToRace) {
                                          {{"hasten", "", drop_the_last_node},
                                           {"idle", "", change_nothing},
                                           {"harmless", "", rename_a_value}},
-                                         one_sample(Level::kFp16, 1));
+                                         one_sample(Level::kFp16, 2));
   const std::vector<StepReport>& steps = result.report.optimizations;
   const Timing kernels = steps[0].changed_kernels.value();
   const Timing whole = steps[0].timing.value();

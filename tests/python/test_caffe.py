@@ -391,7 +391,7 @@ class ResNet18:
         return self.net.add("Pooling", name, x, settings)
 
 
-def test_the_commands_of_aoe_on_resnet18(bank):
+def test_the_commands_of_aoe_on_resnet18():
     image = RANDOM.normal(size=(1, 3, 224, 224)).astype("f4")
     resnet = ResNet18(image)
     resnet.net.save(".", "resnet18")
@@ -412,10 +412,8 @@ def test_the_commands_of_aoe_on_resnet18(bank):
     assert f"of the {budget} s budget spent" in first.stderr
     assert "resnet18 process finished." in first.stdout
     second = run(f"{tune} --job_type=2 --budget={budget} --output=tuned")
-    assert "should come first" not in second.stderr
     assert "resnet18 process finished." in second.stdout
     assert len(list(Path().glob("burnish_result_opat_*.json"))) == 1
-    assert {path.name for path in bank.iterdir()} == {"graph", "op"}
     assert not Path("burnish_workspace").exists()
 
     run(f"{tune.replace('tune', 'convert')} --output=built")

@@ -271,7 +271,7 @@ def test_kill_9_loses_nothing(service, folder, held, convnet):
     convnet.check(service.outputs("net", convnet.sample()), convnet.sample())
 
 
-def test_an_interrupted_task_resumes_its_tuning(service, folder, tmp_path):
+def test_an_interrupted_task_resumes_from_its_workspace(service, folder, tmp_path):
     with cores_taken():
         task = service.start_task(budget=AMPLE, tensor_info="image:float(16*3*16*16)")
         state = wait_for(lambda: next((tmp_path / "home/tasks" / task).rglob("job.txt"), None))
