@@ -57,6 +57,7 @@ class BURNISH_API Model {
  public:
   // Opens an offline model. `threads` is the most that one run uses; 0 means the count that the
   // model was tuned with. Either is capped by the cores that this process may use.
+  // While the model lives, replace its file by renaming another over it, never by writing into it.
   static Model load(const std::string& path, int threads = 0);
 
   // Writes an offline model, whole or not at all. Refuses to replace the model that this one was

@@ -8,27 +8,24 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/error.h"
-
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-#include <sanitizer/asan_interface.h>
-#endif
+#include "base/memory.h"
 
 namespace burnish {
 namespace {
 
-// A read past a file's end finds zeros until its page ends, which would hide it from a fuzzer.
-void guard_end([[maybe_unused]] const void* data, [[maybe_unused]] size_t size,
-               [[maybe_unused]] bool is_mapped) {
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-  const auto mark = is_mapped ? __asan_poison_memory_region : __asan_unpoison_memory_region;
-  mark(static_cast<const char*>(data) + size, -size % sysconf(_SC_PAGESIZE));
-#endif
+constexpr size_t kLeastToMap = 1 << 20;
+constexpr size_t kHeadSize = 64;
+
+int64_t modified_at(const struct stat& status) {
+  return status.st_mtim.tv_sec % 1'000'000'000 * 1'000'000'000 + status.st_mtim.tv_nsec;
 }
 
 std::string folder_of(const std::string& path) {
@@ -39,10 +36,10 @@ std::string folder_of(const std::string& path) {
 // Where an open file can be named again, even if it has no name.
 std::string descriptor_path(int descriptor) { return cat("/proc/self/fd/{}", descriptor); }
 
-// Where each open mapping starts and ends.
+// The mapped files, by where they start.
 struct Mappings {
   std::mutex mutex;
-  std::map<uintptr_t, uintptr_t> ends;
+  std::map<const void*, const MappedFile*> files;
 };
 
 // Never destroyed, since a model may outlive other statics.
@@ -53,7 +50,7 @@ Mappings& mappings() {
 
 }  // namespace
 
-std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
+std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path, IsWhole is_whole) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) {
     if (errno == ENOENT) fail("{}: no such file; check the path", path);
@@ -64,44 +61,84 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
 
   std::shared_ptr<MappedFile> file(new MappedFile);
   if (status.st_size == 0) return file;
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail("{}: cannot be read: {}", path, std::strerror(errno));
-  void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int error = errno;
-  close(descriptor);
-  if (data == MAP_FAILED) fail("{}: cannot be mapped: {}", path, std::strerror(error));
-  file->data_ = data;
+  const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  // The name may have passed to another file by now.
+  if (!descriptor || fstat(descriptor.get(), &status) != 0) {
+    fail("{}: cannot be read: {}", path, std::strerror(errno));
+  }
+  file->path_ = real_path(path);
   file->size_ = status.st_size;
-  guard_end(data, file->size_, true);
-  const auto start = reinterpret_cast<uintptr_t>(data);
-  const std::scoped_lock lock(mappings().mutex);
-  mappings().ends[start] = start + file->size_;
+  file->device_and_inode_ = {status.st_dev, status.st_ino};
+  file->modified_ = modified_at(status);
+  file->is_whole_ = is_whole;
+  file->size_ < kLeastToMap ? file->read(descriptor.get()) : file->map(descriptor.get());
   return file;
 }
 
+void MappedFile::read(int descriptor) {
+  copy_ = allocate(size_);
+  data_ = copy_.get();
+  for (size_t done = 0; done < size_;) {
+    const ssize_t count = ::read(descriptor, copy_.get() + done, size_ - done);
+    if (count < 0 && errno != EINTR) fail("{}: cannot be read: {}", path_, std::strerror(errno));
+    if (count == 0) size_ = done;
+    if (count > 0) done += count;
+  }
+}
+
+void MappedFile::map(int descriptor) {
+  void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (data == MAP_FAILED) fail("{}: cannot be mapped: {}", path_, std::strerror(errno));
+  data_ = data;
+  head_ = bytes().substr(0, kHeadSize);
+  const std::scoped_lock lock(mappings().mutex);
+  mappings().files[data_] = this;
+}
+
 MappedFile::~MappedFile() {
-  if (!data_) return;
+  if (!data_ || copy_) return;
   {
     const std::scoped_lock lock(mappings().mutex);
-    mappings().ends.erase(reinterpret_cast<uintptr_t>(data_));
+    mappings().files.erase(data_);
   }
-  guard_end(data_, size_, false);
   munmap(data_, size_);
 }
 
+const MappedFile* MappedFile::holding(const void* data, size_t size) {
+  const std::scoped_lock lock(mappings().mutex);
+  const auto after = mappings().files.upper_bound(data);
+  if (after == mappings().files.begin()) return nullptr;
+  const MappedFile* file = std::prev(after)->second;
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(file->data_);
+  return size > 0 && offset + size <= file->size_ ? file : nullptr;
+}
+
 void MappedFile::release_pages(const void* data, size_t size) {
-  const auto start = reinterpret_cast<uintptr_t>(data);
-  {
-    const std::scoped_lock lock(mappings().mutex);
-    const auto after = mappings().ends.upper_bound(start);
-    if (after == mappings().ends.begin() || std::prev(after)->second < start + size) return;
-  }
-  const size_t lead = start % sysconf(_SC_PAGESIZE);
+  if (!holding(data, size)) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(data) % sysconf(_SC_PAGESIZE);
   madvise(const_cast<char*>(static_cast<const char*>(data) - lead), lead + size, MADV_DONTNEED);
 }
 
-void MappedFile::release_pages() const {
-  if (data_) madvise(data_, size_, MADV_DONTNEED);
+void MappedFile::release_pages() const { release_pages(data_, size_); }
+
+void MappedFile::expect_unchanged() const {
+  struct stat status = {};
+  if (copy_ || stat(path_.c_str(), &status) != 0 ||
+      device_and_inode_ != std::pair<uint64_t, uint64_t>(status.st_dev, status.st_ino)) {
+    return;
+  }
+  if (std::cmp_equal(status.st_size, size_)) {
+    if (modified_at(status) == modified_) return;
+    if (is_whole_ && bytes().starts_with(head_) && is_whole_(bytes())) {
+      modified_ = modified_at(status);
+      return;
+    }
+  }
+  fail(
+      "{}: was written into while a model used its weights; load the model again, and next time "
+      "rename the new file over the old one, as `mv` does",
+      path_);
 }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
@@ -154,6 +191,11 @@ void AtomicFile::commit() {
 void AtomicFile::fail_with_errno() const {
   if (errno == ENOENT) fail("{}: cannot be written: its folder does not exist; create it", path_);
   fail("{}: cannot be written: {}", path_, std::strerror(errno));
+}
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
+  return resolved ? resolved.get() : path;
 }
 
 bool same_file(const std::string& a, const std::string& b) {

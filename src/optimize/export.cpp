@@ -39,6 +39,7 @@ void declare_ranks(Graph& graph, const std::shared_ptr<const Program>& program) 
 void export_onnx(const Model& model, const std::string& path) {
   ModelAccess::expect_not_source(model, path);
   ModelAccess::expect_not_source(model, external_data_path(path));
+  ModelAccess::program(model)->expect_files_unchanged();
   Graph graph = ModelAccess::program(model)->graph();
   declare_ranks(graph, ModelAccess::program(model));
   write_onnx(std::move(graph), path);

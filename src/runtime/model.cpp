@@ -1,7 +1,6 @@
 #include "burnish/model.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "base/cpu.h"
@@ -43,12 +42,6 @@ void release_unneeded_pages(const OfflineModel& stored, const Program& program) 
     }
   }
   MappedFile::release_pages(bytes.data(), end - bytes.data());
-}
-
-// The working folder may have changed by the time that the path is used.
-std::string absolute(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : path;
 }
 
 }  // namespace
@@ -95,6 +88,7 @@ void Model::save(const std::string& path) const { save(path, {}); }
 void Model::save(const std::string& path, const SaveOptions& options) const {
   ModelAccess::expect_not_source(*this, path);
   const Program& program = *state_->program;
+  program.expect_files_unchanged();
   write_offline_model(path, program.graph(), program.schedule(), state_->metadata,
                       options.keep_packed ? program.packed_weights() : KeptWeights());
 }
@@ -123,7 +117,7 @@ Model ModelAccess::make(std::shared_ptr<const Program> program,
   state->warnings.insert(state->warnings.end(), warnings.begin(), warnings.end());
   state->program = std::move(program);
   state->metadata = std::move(metadata);
-  for (const std::string& source : sources) state->sources.push_back(absolute(source));
+  for (const std::string& source : sources) state->sources.push_back(real_path(source));
   for (const ValueId id : graph.inputs) {
     state->inputs.push_back(make_info(graph[id].name, graph[id].type));
   }

@@ -89,6 +89,16 @@ std::vector<std::string_view> verify_blocks(std::string_view bytes, const Offlin
   return blocks;
 }
 
+bool matches_checksums(std::string_view bytes) {
+  try {
+    const OfflineHeader header = read_header(bytes);
+    verify_blocks(bytes, header, verify_description(bytes, header));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 DType read_dtype(uint8_t number) {
   const std::optional<DType> dtype = dtype_from_number(number);
   if (!dtype) unsupported("uses the unknown element type {}; upgrade Burnish", int{number});
@@ -289,7 +299,7 @@ bool is_offline_model(std::string_view bytes) {
 }
 
 OfflineModel read_offline_model(const std::string& path) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path, matches_checksums);
   try {
     const OfflineHeader header = read_header(file->bytes());
     const stored::Model& model = verify_description(file->bytes(), header);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "base/thread_pool.h"
+#include "ir/walk.h"
 #include "lower/lower.h"
 #include "runtime/offline_layout.h"
 
@@ -27,11 +28,24 @@ void release_weights(const Site& site) {
   }
 }
 
+std::set<const MappedFile*> files_behind(const Graph& graph) {
+  std::set<const MappedFile*> files;
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Value& value : part.values) {
+      if (!value.constant) continue;
+      files.insert(MappedFile::holding(value.constant->data(), value.constant->byte_size()));
+    }
+  });
+  files.erase(nullptr);
+  return files;
+}
+
 }  // namespace
 
 Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
                  const std::function<void()>& tick, const KeptWeights& kept)
     : graph_(std::move(graph)),
+      files_(files_behind(graph_)),
       schedule_(std::move(schedule)),
       threads_(std::clamp(threads, 1, kMaxThreads)),
       isa_(isa),
@@ -75,6 +89,10 @@ KeptWeights Program::packed_weights() const {
   KeptWeights kept = {packing_tag()};
   for (const Binding& binding : bindings_) kept.by_node.push_back(binding.packed);
   return kept;
+}
+
+void Program::expect_files_unchanged() const {
+  for (const MappedFile* file : files_) file->expect_unchanged();
 }
 
 void Program::add_routines() {

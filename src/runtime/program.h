@@ -3,10 +3,12 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "base/cpu.h"
+#include "base/file.h"
 #include "ir/graph.h"
 #include "lower/binding.h"
 #include "lower/decider.h"
@@ -56,6 +58,8 @@ class Program {
   const Binding& binding(int node) const { return bindings_[node]; }
   KeptWeights packed_weights() const;
   bool uses_kept_weights() const { return uses_kept_weights_; }
+  // Throws if a file that the weights are mapped from has been written into.
+  void expect_files_unchanged() const;
   // The first is for lowered(). The bodies of one node follow each other.
   std::span<const Routine> routines() const { return routines_; }
 
@@ -68,6 +72,7 @@ class Program {
   uint64_t packing_tag() const;
 
   Graph graph_;
+  std::set<const MappedFile*> files_;
   Schedule schedule_;
   int threads_;
   Isa isa_;

@@ -62,6 +62,7 @@ Session::Session(std::shared_ptr<const Program> program) : program_(std::move(pr
 std::span<const Tensor> Session::run(std::span<const Tensor> inputs,
                                      const Interceptor& interceptor) {
   program_->signature().check(inputs);
+  program_->expect_files_unchanged();
   if (const Backend* backend = program_->backend()) return delivered_ = backend->run(inputs);
   const FlushDenormals mode;
   return call(frames_[0], inputs, interceptor);

@@ -233,13 +233,13 @@ TEST(Files, BadPathsAreExplained) {
 
 TEST(Files, ReleasingPagesLosesNothing) {
   const TemporaryFolder folder;
-  const std::string text(1 << 16, 'x');
+  const std::string text(1 << 21, 'x');
   const auto file = MappedFile::open(folder.write("a", text));
   MappedFile::release_pages(file->bytes().data() + 100, 1 << 15);
-  EXPECT_EQ(file->bytes(), text);
+  EXPECT_TRUE(file->bytes() == text);
   // Memory that no file backs would come back as zeros.
   MappedFile::release_pages(text.data(), text.size());
-  EXPECT_EQ(text, std::string(1 << 16, 'x'));
+  EXPECT_TRUE(text == std::string(1 << 21, 'x'));
 }
 
 TEST(Files, SameFileSeesThroughLinks) {
