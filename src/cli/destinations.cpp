@@ -1,9 +1,11 @@
 #include "cli/destinations.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "optimize/samples.h"
 
@@ -54,6 +56,19 @@ Destinations protecting_inputs(const Arguments& arguments,
   }
   if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
   return destinations;
+}
+
+void check_suffix(const std::string& path, bool is_onnx) {
+  constexpr std::string_view kOthers[] = {".pb", ".pbtxt", ".prototxt", ".caffemodel",
+                                          ".pt", ".pth",   ".pt2"};
+  const std::string suffix = lowercase(fs::path(path).extension().native());
+  if (!is_onnx && suffix == ".onnx") {
+    fail("{}: an offline model is not ONNX; name it .burnish, or use `burnish export`", path);
+  }
+  if ((is_onnx && suffix == ".burnish") || std::ranges::count(kOthers, suffix) > 0) {
+    fail("{}: is named as another format's file; end the name in {}", path,
+         is_onnx ? ".onnx" : ".burnish");
+  }
 }
 
 void write_file(const std::string& path, std::string_view bytes) {

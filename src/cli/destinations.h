@@ -29,6 +29,9 @@ class Destinations {
 Destinations protecting_inputs(const Arguments& arguments,
                                const std::vector<std::string>& model_files);
 
+// Throws if `path` is named as a model of another format than the one to be written.
+void check_suffix(const std::string& path, bool is_onnx);
+
 void write_file(const std::string& path, std::string_view bytes);
 
 }  // namespace burnish::cli

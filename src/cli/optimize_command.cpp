@@ -163,6 +163,7 @@ class Job {
       check_result_folder(output_);
     } else {
       destinations.claim(output_, is_export() ? "the exported model" : "the offline model");
+      check_suffix(output_, is_export());
     }
     for (const ReportFile& report : arguments_.reports) destinations.claim(report.path, "a report");
     check_disk(output_,

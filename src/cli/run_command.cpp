@@ -81,13 +81,8 @@ std::vector<std::string> claim_outputs(const Arguments& arguments, const Graph& 
   std::filesystem::create_directories(folder, error);
   if (error) fail("{}: cannot be made a folder: {}; choose another path", folder, error.message());
 
-  Destinations destinations;
-  destinations.protect(model_files, "the model");
+  Destinations destinations = protecting_inputs(arguments, model_files);
   for (const InputFile& input : inputs) destinations.protect({input.path}, "an input");
-  if (arguments.calib_data) {
-    destinations.protect(sample_files(*arguments.calib_data), "the calibration data");
-  }
-  if (arguments.shape_file) destinations.protect({*arguments.shape_file}, "the file of shapes");
   std::vector<std::string> paths = output_paths(graph, folder, arguments.output_format);
   for (const std::string& path : paths) destinations.claim(path, "an output");
   return paths;

@@ -380,6 +380,8 @@ def test_unsupported_operators_are_listed_all_at_once(make_case):
         ("-o absent/m.burnish", "does not exist"),
         ("--report absent/r.html", "does not exist"),
         ("-o data", "a folder"),
+        ("-o sub.onnx", "burnish export"),
+        ("-o frozen.PB", "end the name in .burnish"),
         ("-o " + "n" * 300, "too long"),
     ],
 )
@@ -392,6 +394,11 @@ def test_destinations_are_checked_before_the_work(flags, cause):
     message = refused("optimize", "net.onnx", *flags.split())
     assert cause in message
     assert "[Progress]" not in message
+
+
+def test_an_export_does_not_take_an_offline_models_name():
+    burnish("convert", "net.onnx")
+    assert "end the name in .onnx" in refused("export", "net.onnx", "-o", "net.burnish")
 
 
 def test_default_paths_replace_nothing_that_is_read():
