@@ -2,24 +2,36 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 
 #include "base/error.h"
 #include "burnish/version.h"
 #include "cli/interpret.h"
+#include "cli/spelling.h"
 
 namespace burnish::cli {
 namespace {
 
-// Flags that are planned. They are refused as such, rather than as misspellings.
-constexpr std::string_view kUnbuilt[] = {"--metric", "--max-drop"};
-
-void refuse_unbuilt(int argc, const char* const* argv) {
-  for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
-    const std::string_view word = argv[i];
-    std::string name(word.substr(0, word.find('=')));
-    std::ranges::replace(name, '_', '-');
-    if (std::ranges::count(kUnbuilt, name) > 0) unsupported("'{}' is not supported yet", name);
+// CLI11 lists every word that is left over, backwards, and a mistyped flag leaves its value too.
+void refuse_unknown_words(const CLI::App& app) {
+  const CLI::App* command = &app;
+  while (!command->get_subcommands().empty()) command = command->get_subcommands()[0];
+  std::vector<std::string> commands;
+  for (const CLI::App* each : command->get_subcommands({})) commands.push_back(each->get_name());
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : command->get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  for (const std::string& word : app.remaining(true)) {
+    const std::string name = word.substr(0, word.find('='));
+    if (name == "--metric" || name == "--max-drop" || name == "--max_drop") {
+      throw UsageError(
+          cat("{} goes with a function, which only Python and C++ can give; use "
+              "--max-error",
+              name));
+    }
+    if (name.starts_with("--") && name != "--")
+      throw UsageError(describe_unknown("flag", name, flags));
+    if (!commands.empty()) throw UsageError(describe_unknown("command", word, commands));
   }
 }
 
@@ -220,6 +232,7 @@ void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
       ->type_name("N");
   add_calibration_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
+  command.add_flag("--no-progress,--no_progress", "Accepted as elsewhere; a run shows none");
 }
 
 void add_profile_flags(CLI::App& command, Arguments& arguments, Words& words) {
@@ -254,7 +267,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   add_atc_flags(convert, arguments, words, "<model>.burnish");
 
   for (CLI::App* writer : {&optimize, &tune, &convert}) {
-    writer->add_flag("--keep-packed", arguments.saving.keep_packed,
+    writer->add_flag("--keep-packed,--keep_packed", arguments.saving.keep_packed,
                      "Write a larger file that opens sooner on this CPU");
   }
 
@@ -284,7 +297,6 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
-  refuse_unbuilt(argc, argv);
   Arguments arguments;
   Words words;
   CLI::App app("Burnish makes a trained model run as fast as this machine allows.", "burnish");
@@ -292,11 +304,13 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   add_commands(app, arguments, words);
   try {
-    app.parse(argc, argv);
+    const std::vector<std::string> line = as_meant(argc, argv);
+    app.parse(std::vector(line.rbegin(), line.rend()));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    refuse_unknown_words(app);
     refuse_spaced_inputs(app, words, arguments);
     throw UsageError(error.what());
   }

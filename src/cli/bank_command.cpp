@@ -1,5 +1,6 @@
 // `burnish bank list|merge|prune`: looking after banks.
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -80,6 +81,9 @@ void bank_command(const Arguments& arguments) {
   Warnings warnings;
   const std::string text = kActions[static_cast<size_t>(arguments.bank.action)](
       Bank::locate(arguments.options.bank), arguments.bank, warnings);
+  if (std::string doubt = Bank::doubt(arguments.options.bank); !doubt.empty()) {
+    warnings.push_back(std::move(doubt));
+  }
   for (const std::string& warning : warnings) complain("warning", warning);
   print(text);
 }

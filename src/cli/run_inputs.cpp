@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/terminal.h"
 #include "formats/shapes/stated.h"
 #include "formats/tensor_file.h"
 #include "optimize/words.h"
@@ -21,6 +22,13 @@ namespace fs = std::filesystem;
 bool is_present(const std::string& path) {
   std::error_code error;
   return fs::exists(path, error);
+}
+
+std::string first_sample(const std::string& path) {
+  const std::vector<std::string> samples = sample_files(path);
+  if (samples.size() > 1)
+    complain("note", cat("running on the folder's first sample, {}", samples[0]));
+  return samples[0];
 }
 
 std::vector<std::string> input_names(const Graph& graph) {
@@ -195,7 +203,7 @@ std::vector<InputFile> parse_input_files(const Graph& graph,
   std::vector<InputFile> files;
   for (const std::string& item : items) {
     if (const InputFile whole = split_name(graph, item); is_present(whole.path)) {
-      files.push_back(whole);
+      files.push_back({whole.name, first_sample(whole.path)});
       continue;
     }
     std::istringstream list(item);

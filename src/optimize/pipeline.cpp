@@ -268,6 +268,7 @@ Optimized run_pipeline(OpenedSource source, const Options& given, const Route& r
 
 Model run_conversion(OpenedSource source, const Options& given, Progress& progress) {
   const Options options = options_for(source, given, progress);
+  if (const std::string doubt = Bank::doubt(options.bank); !doubt.empty()) progress.warn(doubt);
   if (options.device == Device::kGpu) {
     take_in(source, /*runs=*/true, options, progress);
     return gpu::convert_for_gpu(std::move(source), options, progress);

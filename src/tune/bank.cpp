@@ -39,6 +39,12 @@ std::string Bank::locate(const std::string& argument) {
   return variable && *variable ? variable : user_cache_folder() + "/bank";
 }
 
+std::string Bank::doubt(const std::string& argument) {
+  std::error_code ignored;
+  if (argument.empty() || fs::is_directory(argument, ignored)) return "";
+  return cat("there is no bank at '{}'; check the path", argument);
+}
+
 Bank::Bank(std::string folder, std::string machine)
     : folder_(std::move(folder)), machine_(std::move(machine)) {}
 

@@ -74,6 +74,9 @@ class Bank {
   // `argument` unless it is empty, else TUNE_BANK_PATH, else burnish/bank in the user's cache.
   static std::string locate(const std::string& argument);
 
+  // For a command that only reads: a warning if `argument` names no folder. Else empty.
+  static std::string doubt(const std::string& argument);
+
   // Touches nothing yet, and makes the folder only to save in it.
   explicit Bank(std::string folder, std::string machine = machine_key());
 

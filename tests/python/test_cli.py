@@ -421,6 +421,11 @@ def test_no_output_replaces_the_file_of_shapes(line):
     [
         ("", "optimize"),
         ("polish net.onnx", "polish"),
+        ("optimise net.onnx", "command 'optimise'; did you mean 'optimize'?"),
+        ("bank lst", "did you mean 'list'?"),
+        ("optimize --budjet 1 net.onnx", "flag '--budjet'; did you mean '--budget'?"),
+        ("optimize net.onnx --metric=top1", "Python"),
+        ("optimize net.onnx --max-drop 1", "--max-error"),
         ("optimize", "no model"),
         ("optimize net.onnx sub.onnx", "sub.onnx"),
         ("optimize net.onnx --model sub.onnx", "once"),
@@ -442,18 +447,31 @@ def test_usage_errors_give_status_2(line, hint):
     assert hint in burnish(*line.split(), status=2).stderr
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "optimize net.onnx --metric=top1",
-        "optimize net.onnx --max-drop=1",
-    ],
-)
-def test_planned_flags_are_not_usage_errors(line):
-    assert "not supported yet" in refused(*line.split())
+def test_a_tilde_after_an_equals_sign_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    Path("home").mkdir()
+    burnish("convert", "net.onnx", "--output=~/net", "--keep_packed")
+    assert Path("home/net.burnish").is_file()
+
+
+def test_run_takes_the_folder_of_samples_that_a_job_took(net):
+    Path("samples").mkdir()
+    for batch in (2, 3):
+        np.savez(f"samples/{batch}.npz", **net.sample(batch=batch))
+    result = burnish("run", "net.onnx", "--test-data=samples", "--no-progress")
+    assert "samples/2.npz" in result.stderr
+    assert "[2, 8, 14, 14]" in result.stdout.replace(",", ", ").replace("  ", " ")
+
+
+@pytest.mark.parametrize("verb", ["convert net.onnx", "bank list"])
+@pytest.mark.parametrize("bank", ["typo", "net.onnx"])
+def test_a_named_bank_that_is_not_there_draws_a_warning(verb, bank):
+    assert f"no bank at '{bank}'" in burnish(*verb.split(), "--bank", bank).stderr
+    assert "no bank at" not in burnish(*verb.split()).stderr
 
 
 def test_version_and_help():
+    assert burnish("help", "run").stdout == burnish("run", "--help").stdout
     assert re.fullmatch(r"burnish \d+\.\d+\.\d+\n", burnish("--version").stdout)
     assert "--budget" in burnish("optimize", "--help").stdout
 
