@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "bindings.h"
+#include "formats/shapes/stated.h"
 #include "optimize/exported/by_parts.h"
 #include "optimize/exported/result_folder.h"
 #include "profile/profiler.h"
@@ -83,6 +84,9 @@ void bind_arguments(nb::module_& module) {
   const nb::class_<InputShapes> input_shapes(module, "InputShapes");
   module.def("parse_tensor_info", [](const nb::bytes& text) {
     return parse_tensor_info({text.c_str(), text.size()});
+  });
+  module.def("names_tensor_info_file", [](const nb::bytes& value) {
+    return names_tensor_info_file({value.c_str(), value.size()});
   });
   module.def("read_tensor_info",
              [](const nb::bytes& path) { return read_tensor_info(from_bytes(path)); });

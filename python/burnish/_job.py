@@ -61,11 +61,11 @@ def set_source_options(options: _core.Options, arguments: Mapping[str, Any]) -> 
 
 
 def _to_shapes(info: object) -> list[_core.InputShapes]:
-    # Unlike Path.is_file, this answers for a text that is too long to be a name.
-    names_a_file = isinstance(info, str) and os.path.isfile(info)  # noqa: PTH113
-    if names_a_file or isinstance(info, os.PathLike):
-        return _core.read_tensor_info(as_path(info, "tensor_info"))
-    return _core.parse_tensor_info(as_text(info, "tensor_info").encode(errors="replace"))
+    if not isinstance(info, os.PathLike):
+        text = as_text(info, "tensor_info").encode(errors="replace")
+        if not _core.names_tensor_info_file(text):
+            return _core.parse_tensor_info(text)
+    return _core.read_tensor_info(as_path(info, "tensor_info"))
 
 
 def _to_samples(data: object) -> list[_core.Sample]:

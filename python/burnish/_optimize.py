@@ -70,7 +70,7 @@ def optimize(
             else to `burnish/bank` in the user's cache folder.
         progress: Whether to show progress on `sys.stderr`, or a `callback(percent, phase)`.
             Whatever the callback raises stops the job.
-        disable_passes: The names of steps to leave out, as the report gives them.
+        disable_passes: The passes and lowering steps to leave out, as the report names them.
         calibration: How ranges follow from `calib_data`: "mse", "min-max" or "percentile".
         python: Another interpreter, in which to export a file of PyTorch's.
         trust_code: Whether opening such a file may run code that it brings.
@@ -91,7 +91,9 @@ def optimize(
                 model, report = _core.optimize(native, options, callback)
             result = wrap(model)
     warn_caller(report.warnings)
-    return result, replace(spec, threads=model.threads), Report(report)
+    found = Report(report)
+    used_bank = spec.bank or found.to_dict()["user_config"]["bank"]
+    return result, replace(spec, threads=model.threads, bank=used_bank), found
 
 
 def convert(

@@ -1,11 +1,9 @@
 #include "cli/interpret.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "formats/shapes/scanner.h"
+#include "formats/shapes/stated.h"
 #include "lower/schedule.h"
 #include "optimize/options.h"
 #include "optimize/words.h"
@@ -76,12 +74,6 @@ void interpret_tensor_info(const std::string& value, Arguments& arguments) {
 }
 
 }  // namespace
-
-// What has neither a colon nor a parenthesis was surely meant as a path.
-bool names_tensor_info_file(const std::string& value) {
-  return access(value.c_str(), F_OK) == 0 ||
-         (!value.empty() && plain_spelling(value).find_first_of(":(") == std::string::npos);
-}
 
 Options options_of(const Arguments& arguments) {
   Options options = arguments.options;

@@ -29,9 +29,6 @@ struct Words {
   AtcShapes atc_shapes;
 };
 
-// Whether the value of --tensor-info is a path, rather than the text itself.
-bool names_tensor_info_file(const std::string& value);
-
 // Throws UsageError on words that make no sense, and Error on what they cannot be used for.
 void interpret(const Words& words, Arguments& arguments);
 

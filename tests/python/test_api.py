@@ -291,3 +291,12 @@ def test_ctrl_c_stops_a_job_while_other_threads_run(convnet):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert percents[-1] < 100
+
+
+def test_a_spec_names_the_bank_that_was_used_by_default(convnet, bank):
+    assert optimize(convnet, budget=0)[1].bank == str(bank)
+
+
+def test_a_missing_file_of_shapes_is_called_that(convnet):
+    with pytest.raises(burnish.Error, match=r"shapes\.txt: no such file"):
+        convert(convnet.path, tensor_info="shapes.txt")

@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "cli/arguments.h"
-#include "cli/interpret.h"
 #include "cli/service/api.h"
 #include "cli/service/commands.h"
 #include "cli/terminal.h"
+#include "formats/shapes/stated.h"
 #include "service/settings.h"
 #include "service/support/text.h"
 

@@ -27,6 +27,9 @@ struct TuningPoint {
 // What is wrong with `input` whatever the model. Empty if nothing is.
 std::string find_fault(const InputShapes& input);
 
+// Whether what a user gave as Tensor Information is a path, rather than the text itself.
+bool names_tensor_info_file(const std::string& value);
+
 // One line of Tensor Information, with its end.
 std::string tensor_info_line(const std::string& name, DType dtype, const Shape& shape);
 

@@ -1,10 +1,13 @@
 // Tensor Information: a line `element:dtype(shape)` for each input.
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/shapes/scanner.h"
 #include "formats/shapes/stated.h"
 
@@ -105,6 +108,13 @@ std::vector<InputShapes> parse(std::string_view bytes, const std::string& source
 }
 
 }  // namespace
+
+// What has neither a colon nor a parenthesis was surely meant as a path.
+bool names_tensor_info_file(const std::string& value) {
+  return access(value.c_str(), F_OK) == 0 ||
+         (!trimmed(value).empty() &&
+          plain_spelling(value).find_first_of(":(") == std::string::npos);
+}
 
 std::vector<InputShapes> parse_tensor_info(std::string_view text) {
   return parse(text, "Tensor Information");

@@ -13,11 +13,13 @@
 namespace burnish::service {
 namespace {
 
-// With Python's name for the level made ours.
+// With Python's names for two settings made ours.
 Json with_known_keys(Json request) {
-  if (request.contains("optimization_level")) {
-    request.emplace("level", request["optimization_level"]);
-    request.erase("optimization_level");
+  for (const auto& [pythons, ours] :
+       {std::pair("optimization_level", "level"), std::pair("disable_passes", "disabled_passes")}) {
+    if (!request.contains(pythons)) continue;
+    request.emplace(ours, request[pythons]);
+    request.erase(pythons);
   }
   std::vector<std::string_view> keys = {"name", "tags", "models", "output_path"};
   for (const Setting& setting : all_settings()) keys.emplace_back(setting.key);
