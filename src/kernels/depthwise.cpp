@@ -1,7 +1,7 @@
 #include "kernels/depthwise.h"
 
 #include "base/memory.h"
-#include "kernels/taps.h"
+#include "ops/window.h"
 
 namespace burnish {
 

@@ -7,7 +7,6 @@
 
 #include "kernels/plain_kernel.h"
 #include "kernels/tactics.h"
-#include "kernels/taps.h"
 #include "ops/window.h"
 
 namespace burnish {

@@ -59,14 +59,6 @@ void infer_average_pool(const Inference& in) {
   infer_pool(in, Accepts::kFloats);
 }
 
-// The taps of a window that starts at `start` which fall in [low, high).
-Range taps_within(const WindowAxis& axis, int64_t start, int64_t low, int64_t high) {
-  const auto taps_before = [&](int64_t position) {
-    return std::min(ceil_div(std::max<int64_t>(position - start, 0), axis.dilation), axis.kernel);
-  };
-  return {taps_before(low), taps_before(high)};
-}
-
 // What the window covers at one output position.
 struct Coverage {
   Ints inputs = {0};
@@ -78,9 +70,9 @@ Coverage coverage(const Window& window, int64_t position, int64_t positions) {
   for (const WindowAxis& axis : window) {
     positions /= axis.output;
     const int64_t start = position / positions % axis.output * axis.stride - axis.pad_begin;
-    const Range padded = taps_within(axis, start, -axis.pad_begin, axis.input + axis.pad_end);
+    const Range padded = taps_within(axis, start, {-axis.pad_begin, axis.input + axis.pad_end});
     covered.padded_count *= static_cast<double>(padded.size());
-    const Range taps = taps_within(axis, start, 0, axis.input);
+    const Range taps = taps_within(axis, start, {0, axis.input});
     Ints refined;
     for (const int64_t outer : covered.inputs) {
       for (int64_t tap = taps.begin; tap < taps.end; ++tap) {

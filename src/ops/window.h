@@ -1,8 +1,10 @@
 // The geometry that convolution and pooling share.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
+#include "base/math.h"
 #include "ir/attributes.h"
 #include "ir/dim.h"
 
@@ -36,5 +38,13 @@ Window resolve_window(const Attributes& attributes, const Shape& input, const In
 Dims transposed_window_output(const Attributes& attributes, const Dims& input, const Ints& kernel);
 Window resolve_transposed_window(const Attributes& attributes, const Shape& input,
                                  const Ints& kernel);
+
+// The taps of a window starting at `origin` that fall in `bounds`.
+inline Range taps_within(const WindowAxis& axis, int64_t origin, Range bounds) {
+  const auto first_from = [&](int64_t position) {
+    return std::min(ceil_div(std::max<int64_t>(position - origin, 0), axis.dilation), axis.kernel);
+  };
+  return {first_from(bounds.begin), first_from(bounds.end)};
+}
 
 }  // namespace burnish

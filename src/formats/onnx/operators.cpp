@@ -229,11 +229,6 @@ void PendingNode::become(std::string new_op, std::vector<ValueId> new_inputs,
   attributes = std::move(new_attributes);
 }
 
-void PendingNode::keep_first_output(std::string_view reason) {
-  if (needed_outputs > 1) unsupported("{}", reason);
-  outputs.resize(1);
-}
-
 bool Operator::has_attribute(std::string_view attribute) const {
   return attribute.find(' ') == std::string_view::npos &&
          cat(" {} ", attributes).find(cat(" {} ", attribute)) != std::string::npos;

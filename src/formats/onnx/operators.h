@@ -39,8 +39,6 @@ struct PendingNode : Node {
   bool needs(size_t index) const { return index < needed.size() && needed[index]; }
   // Keeps the outputs and the origins.
   void become(std::string new_op, std::vector<ValueId> new_inputs, Attributes new_attributes = {});
-  // Throws UnsupportedError with `reason` if any output but the first is needed.
-  void keep_first_output(std::string_view reason);
 };
 
 // Both steps throw UnsupportedError with a few words on what they cannot take, the same for every
