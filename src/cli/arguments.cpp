@@ -7,6 +7,7 @@
 #include "burnish/version.h"
 #include "cli/interpret.h"
 #include "cli/spelling.h"
+#include "formats/import.h"
 
 namespace burnish::cli {
 namespace {
@@ -57,7 +58,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<st
 void add_source_flags(CLI::App& command, Options& options, Words& words) {
   command
       .add_option("--framework", words.framework,
-                  "0 (Caffe), 3 (TensorFlow) or 5 (ONNX); told from the model if absent")
+                  list_frameworks() + "; told from the model if absent")
       ->type_name("N");
   command
       .add_option("--weights,--weight", options.weights,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "formats/import.h"
 #include "formats/shapes/stated.h"
 #include "lower/schedule.h"
 #include "optimize/options.h"
@@ -54,12 +55,9 @@ Stages stages_of(int job_type) {
   throw UsageError(cat("--job_type is {}; use 1 for subgraphs or 2 for operators", job_type));
 }
 
-Framework framework_named(const std::string& name) {
-  const std::string lower = lowercase(name);
-  if (lower == "0" || lower == "caffe") return Framework::kCaffe;
-  if (lower == "3" || lower == "tensorflow") return Framework::kTensorFlow;
-  if (lower == "5" || lower == "onnx") return Framework::kOnnx;
-  throw UsageError(cat("--framework is {}; use 0 (Caffe), 3 (TensorFlow) or 5 (ONNX)", name));
+Framework parse_framework(const std::string& name) {
+  if (const std::optional<Framework> framework = framework_named(name)) return *framework;
+  throw UsageError(cat("--framework is {}; use {}", name, list_frameworks()));
 }
 
 std::string with_suffix(const std::string& stem) {
@@ -103,7 +101,7 @@ void interpret(const Words& words, Arguments& arguments) {
   if (arguments.budget) arguments.options.budget = *arguments.budget;
   arguments.names_device = words.device.has_value();
   interpret_options(words, arguments.options);
-  if (words.framework) arguments.framework = framework_named(*words.framework);
+  if (words.framework) arguments.framework = parse_framework(*words.framework);
   if (words.tensor_info) interpret_tensor_info(*words.tensor_info, arguments);
 }
 

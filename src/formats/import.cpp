@@ -35,26 +35,32 @@ ImportedModel import_tensorflow(const Source& source, const ImportOptions& optio
 }
 
 struct Importer {
+  Framework framework;
+  std::string_view name;
+  int atc_number;
   std::string_view noun;
+  std::string_view suffixes;  // For a file whose contents do not tell. Each has a space after it.
   ImportedModel (*read)(const Source&, const ImportOptions&);
 };
 
+constexpr Importer kImporters[] = {{Framework::kCaffe, "Caffe", 0, "a Caffe model",
+                                    ".prototxt .caffemodel .solverstate ", import_caffe},
+                                   {Framework::kTensorFlow, "TensorFlow", 3, "a TensorFlow model",
+                                    ".pb .pbtxt .meta .index .ckpt ", import_tensorflow},
+                                   {Framework::kOnnx, "ONNX", 5, "an ONNX model", "", import_onnx}};
+
 const Importer& importer_of(Framework framework) {
-  // In the order of Framework.
-  static constexpr Importer kImporters[] = {{"an ONNX model", import_onnx},
-                                            {"a Caffe model", import_caffe},
-                                            {"a TensorFlow model", import_tensorflow}};
-  return kImporters[static_cast<size_t>(framework)];
+  const Importer* found = std::ranges::find(kImporters, framework, &Importer::framework);
+  if (found == std::end(kImporters)) fail("there is no framework {}", static_cast<int>(framework));
+  return *found;
 }
 
 std::optional<Framework> framework_by_suffix(const fs::path& path) {
   const std::string suffix = lowercase(path.extension().native());
-  if (suffix == ".prototxt" || suffix == ".caffemodel" || suffix == ".solverstate") {
-    return Framework::kCaffe;
-  }
-  if (suffix == ".pb" || suffix == ".pbtxt" || suffix == ".meta" || suffix == ".index" ||
-      suffix == ".ckpt" || suffix.starts_with(".data-") || path.filename() == "checkpoint") {
+  if (suffix.starts_with(".data-") || path.filename() == "checkpoint")
     return Framework::kTensorFlow;
+  for (const Importer& importer : kImporters) {
+    if (!suffix.empty() && has_part(importer.suffixes, suffix + ' ')) return importer.framework;
   }
   return std::nullopt;
 }
@@ -118,6 +124,23 @@ Framework checked_framework(const Source& source, const ImportOptions& options) 
 }
 
 }  // namespace
+
+std::optional<Framework> framework_named(std::string_view name) {
+  for (const Importer& importer : kImporters) {
+    if (name == std::to_string(importer.atc_number) ||
+        lowercase(name) == lowercase(importer.name)) {
+      return importer.framework;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string list_frameworks() {
+  std::vector<std::string> items;
+  for (const Importer& each : kImporters)
+    items.push_back(cat("{} ({})", each.atc_number, each.name));
+  return cat("{} or {}", join(std::span(items).first(items.size() - 1), ", "), items.back());
+}
 
 Framework framework_of(const Source& source, const ImportOptions& options) {
   if (const std::optional<Framework> stated = source.framework()) return *stated;

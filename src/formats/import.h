@@ -6,6 +6,11 @@
 
 namespace burnish {
 
+// By its name in any case, or its number in ATC.
+std::optional<Framework> framework_named(std::string_view name);
+// "0 (Caffe), 3 (TensorFlow) or ...".
+std::string list_frameworks();
+
 // What the source states, or else what its contents say, or else its suffix.
 Framework framework_of(const Source& source, const ImportOptions& options = {});
 
