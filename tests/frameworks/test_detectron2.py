@@ -12,6 +12,7 @@ from detectron2.engine import DefaultPredictor
 from detectron2.structures import Instances
 
 import burnish
+from manual import Reader
 
 MASK_RCNN = "COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml"
 RETINANET = "COCO-Detection/retinanet_R_50_FPN_1x.yaml"
@@ -79,6 +80,17 @@ def test_a_config_and_weights_give_a_predictor(name, command):
     command("convert", "small.yaml", "--weights=zoo.pkl")
     image = picture(90, 130, 4)
     assert_same_instances(burnish.load("small.burnish")(image), predictor(image))
+
+
+def test_the_manuals_example(monkeypatch):
+    predictor, image = predictor_of(MASK_RCNN), picture(120, 160, 1)
+    Path("small.yaml").rename("mask_rcnn.yaml")
+    weights = {key: tensor.numpy() for key, tensor in predictor.model.state_dict().items()}
+    Path("model_final.pkl").write_bytes(pickle.dumps({"model": weights}))
+    with Reader(monkeypatch, bgr=image, chw=as_batch(image)[0]["image"]) as reader:
+        left = reader.run_all("needs Detectron2")
+    assert_same_instances(left, predictor(image))
+    assert left["outputs"][0]["instances"].image_size == (480, 640)
 
 
 def test_keypoints_are_found_in_the_models_heatmaps():

@@ -8,7 +8,7 @@ from checks import assert_same
 from pipelines import small_pipeline
 
 import burnish
-from manual import BUDGET, PAGES, Reader, examples_of
+from manual import BUDGET, Reader
 
 
 class Classifier(torch.nn.Module):
@@ -30,9 +30,7 @@ def test_the_examples_run(monkeypatch):
     with Reader(monkeypatch, torch=torch, module=module, image=image, lengths=lengths) as reader:
         reader.changes['"budget": 30'] = f'"budget": {BUDGET}'
         reader.changes["width=768"] = "width=768, num_inference_steps=2"
-        for page in PAGES:
-            for block in examples_of(page, "needs PyTorch"):
-                reader.run(block)
+        reader.run_all("needs PyTorch")
 
     with torch.no_grad():
         want = module(image, lengths)

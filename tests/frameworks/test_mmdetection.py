@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import mmcv
 import pytest
 import torch
 from checks import assert_same_detections, calibrate, convert, optimize, picture
 from mmdet.apis import inference_detector, init_detector
 
 import burnish
+from manual import Reader
 
 SMALL = """
 _base_ = ['mmdet::{}.py']
@@ -82,6 +84,18 @@ def test_a_batch_runs_image_by_image():
     fast, batch = convert(detector), torch.randn(2, 3, 64, 96)
     for got, want in zip(fast.extract_feat(batch), detector.extract_feat(batch), strict=True):
         torch.testing.assert_close(got, want, rtol=1e-3, atol=1e-4)
+
+
+def test_the_manuals_example(monkeypatch):
+    detector, image = detector_of("retinanet"), picture(120, 160, 1)
+    meta = {"dataset_meta": detector.dataset_meta}
+    torch.save({"state_dict": detector.state_dict(), "meta": meta}, "epoch.pth")
+    mmcv.imwrite(image, "street.jpg")
+    given = {"config": "small.py", "checkpoint": "epoch.pth", "bgr": image}
+    given |= {"init_detector": init_detector, "inference_detector": inference_detector}
+    with Reader(monkeypatch, **given) as reader:
+        left = reader.run_all("needs MMDetection")
+    assert_same_results(left["detector"], detector, "street.jpg")
 
 
 def test_the_command_takes_a_config_and_a_checkpoint(command):

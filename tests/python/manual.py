@@ -3,7 +3,7 @@
 A comment on the line before a block, which readers do not see, can mark it:
 
     <!-- not run: REASON -->
-    <!-- needs PyTorch -->       tests/frameworks runs it
+    <!-- needs FRAMEWORK -->     that framework's own tests run it
     <!-- excerpt of PATH -->     that file must hold its lines
 """
 
@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 BUILD = Path(burnish.__file__).parents[2]
 
 FENCE = re.compile(r"^(?: *<!-- (.*) -->\n)?( *)```(.*)\n((?:.*\n)*?)\2```$", re.MULTILINE)
-MARK = re.compile(r"|not run: .+|needs PyTorch|excerpt of \S+")
+MARK = re.compile(r"|not run: .+|needs (PyTorch|Detectron2|MMDetection|TensorFlow)|excerpt of \S+")
 NOT_PROGRAMS = {"", "text", "json", "cmake"}
 # The tests would start themselves.
 DEVELOPERS_OWN = re.compile(r"\./dev\b|-m pytest\b")
@@ -113,6 +113,13 @@ class Reader(ExitStack):
         except Exception as error:
             error.add_note(f"in the example at {block.place}")
             raise
+
+    def run_all(self, mark):
+        """Every page's examples with that mark. Gives the variables that they leave."""
+        for page in PAGES:
+            for block in examples_of(page, mark):
+                self.run(block)
+        return self.variables
 
     def serve(self, *flags):
         """On a free port, which stands for 8000 from then on."""

@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import burnish
+from manual import Reader
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 tf = pytest.importorskip("tensorflow", reason="TensorFlow is not installed")
@@ -556,3 +557,9 @@ def test_variables_in_several_shards(tmp_path):
     tf.saved_model.save(module, str(tmp_path), signatures=function, options=options)
     assert len(list(tmp_path.glob("variables/*.data-*"))) > 2
     assert_close(burnish.convert(tmp_path, progress=False)(normal(2, 4)), function(normal(2, 4)))
+
+
+def test_the_manuals_example(monkeypatch):
+    model, x = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)]), normal(2, 4)
+    with Reader(monkeypatch, keras_model=model) as reader:
+        assert_close(reader.run_all("needs TensorFlow")["model"](x), model(x))
