@@ -107,6 +107,7 @@ def test_bad_settings_are_refused_by_their_key(service, folder):
         ("levle", "int8", "is not known"),
     ]:
         assert service.create(**{key: value}).expect(400, words)["field"] == key
+    assert service.create(disable_passes=["nothing"]).expect(400, "fold_constants")
     assert service.get("tasks")["total"] == 0
 
 
