@@ -233,7 +233,7 @@ void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
       ->type_name("N");
   add_calibration_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
-  command.add_flag("--no-progress,--no_progress", "Accepted as elsewhere; a run shows none");
+  command.add_flag("--no-progress,--no_progress")->description("A run shows none anyway");
 }
 
 void add_profile_flags(CLI::App& command, Arguments& arguments, Words& words) {

@@ -54,7 +54,7 @@ Schedule schedule_of(const Settings& settings, std::string machine = "gpu-stand-
 }
 
 TEST(GpuSettings, ComeBackFromASchedule) {
-  const Settings all = {true, true, true, true, true, true, true, batches(1, 2, 8)};
+  const Settings all = {true, true, true, true, true, true, true, true, batches(1, 2, 8)};
   for (const Settings& settings : {Settings(), Settings{.channels_last = true}, all}) {
     EXPECT_EQ(read_settings(schedule_of(settings), typed_graph(kNet)), settings);
   }

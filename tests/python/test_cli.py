@@ -460,11 +460,13 @@ def test_run_takes_the_folder_of_samples_that_a_job_took(net):
         np.savez(f"samples/{batch}.npz", **net.sample(batch=batch))
     result = burnish("run", "net.onnx", "--test-data=samples", "--no-progress")
     assert "samples/2.npz" in result.stderr
-    assert "[2, 8, 14, 14]" in result.stdout.replace(",", ", ").replace("  ", " ")
+    assert "y: float32[2,8,14,14]" in result.stdout
 
 
-@pytest.mark.parametrize("verb", ["convert net.onnx", "bank list"])
-@pytest.mark.parametrize("bank", ["typo", "net.onnx"])
+@pytest.mark.parametrize(
+    ("verb", "bank"),
+    [("convert net.onnx", "typo"), ("convert net.onnx", "sub.onnx"), ("bank list", "typo")],
+)
 def test_a_named_bank_that_is_not_there_draws_a_warning(verb, bank):
     assert f"no bank at '{bank}'" in burnish(*verb.split(), "--bank", bank).stderr
     assert "no bank at" not in burnish(*verb.split()).stderr

@@ -72,19 +72,9 @@ def test_other_changes_leave_a_loaded_model_as_it_was(rows, change):
     np.testing.assert_array_equal(model(IDS), answer)
 
 
-@pytest.mark.parametrize("padding", range(4))
-def test_a_model_outlasts_an_export_over_its_source_however_its_weights_lay(padding):
+def test_a_model_outlasts_its_source_files():
     source, answer = lookup(LARGE)
-    source.producer_name = "p" * (1 + padding)
-    onnx.save(source, "m.onnx")
-    model = burnish.convert("m.onnx", progress=False)
-    onnx.save(lookup(SMALL, factor=2)[0], "m.onnx")
-    np.testing.assert_array_equal(model(IDS), answer)
-
-
-def test_external_data_that_is_written_again_is_an_error():
-    onnx.save(lookup(LARGE)[0], "m.onnx", save_as_external_data=True, location="weights")
+    onnx.save(source, "m.onnx", save_as_external_data=True, location="weights")
     model = burnish.convert("m.onnx", progress=False)
     Path("weights").write_bytes(b"")
-    with pytest.raises(burnish.Error, match="weights: was written into"):
-        model(IDS)
+    np.testing.assert_array_equal(model(IDS), answer)

@@ -116,9 +116,10 @@ ImportedModel import_model(std::string_view bytes, std::shared_ptr<const void> o
 ImportedModel read_onnx(const std::string& path, const ImportOptions& options) {
   const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
   try {
-    // Most weights are misaligned, and must be copied. With the rest copied too, the model outlasts
-    // an export to the same path.
-    return onnx::import_model(file->bytes(), nullptr, path, options);
+    ImportedModel model = onnx::import_model(file->bytes(), file, path, options);
+    // Most weights are misaligned in the file, and have been copied.
+    file->release_pages();
+    return model;
   } catch (const Error&) {
     rethrow_with_context(path);
   }
