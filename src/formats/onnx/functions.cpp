@@ -1,6 +1,7 @@
 #include "formats/onnx/functions.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -106,13 +107,14 @@ class Inliner {
       unsupported("functions and subgraphs are nested more than {} deep", kMaxNesting);
     }
     if (!callers_.empty()) count(node);
-    const auto found = model_.functions.find({node.domain, node.op_type, node.overload});
-    if (found == model_.functions.end() || is_known(node)) {
+    const FunctionProto* callee = called_by(node);
+    if (!callee) {
       for (GraphProto& body : node.bodies) expand(body.nodes, depth + 1);
       nodes.push_back(std::move(node));
       return;
     }
-    const FunctionProto& function = found->second;
+    const FunctionProto& function = *callee;
+    expect_room(least_nodes(function, depth));
     if (std::ranges::count(callers_, &function) > 0) {
       fail("the function {} calls itself, which ONNX does not allow", qualified_op(node));
     }
@@ -124,6 +126,36 @@ class Inliner {
     callers_.pop_back();
   }
 
+  const FunctionProto* called_by(const NodeProto& node) const {
+    const auto found = model_.functions.find({node.domain, node.op_type, node.overload});
+    return found == model_.functions.end() || is_known(node) ? nullptr : &found->second;
+  }
+
+  // What a call will count as at least, so that a vast one is refused before it is expanded.
+  int64_t least_nodes(const FunctionProto& function, int depth) {
+    const auto [entry, is_new] = least_nodes_.try_emplace(&function, 0);
+    if (is_new) entry->second = least_nodes(function.nodes, depth + 1);
+    return entry->second;
+  }
+
+  int64_t least_nodes(const std::vector<NodeProto>& nodes, int depth) {
+    if (depth > kMaxNesting) return 0;
+    int64_t total = std::ssize(nodes);
+    for (const NodeProto& node : nodes) {
+      if (const FunctionProto* callee = called_by(node)) {
+        total += least_nodes(*callee, depth);
+        continue;
+      }
+      for (const GraphProto& body : node.bodies) total += least_nodes(body.nodes, depth + 1);
+    }
+    return std::min(total, kMaxInlinedNodes + 1);
+  }
+
+  void expect_room(int64_t nodes) const {
+    if (inlined_ + nodes <= kMaxInlinedNodes) return;
+    unsupported("the model's functions expand to more than {} nodes", kMaxInlinedNodes);
+  }
+
   // A node with long lists counts as several.
   void count(const NodeProto& node) {
     constexpr size_t kEntriesOfANode = 64;
@@ -131,15 +163,14 @@ class Inliner {
     for (const AttributeProto& attribute : node.attributes) {
       entries += 1 + attribute.ints.size() + attribute.floats.size();
     }
-    inlined_ += 1 + entries / kEntriesOfANode;
-    if (inlined_ > kMaxInlinedNodes) {
-      unsupported("the model's functions expand to more than {} nodes", kMaxInlinedNodes);
-    }
+    inlined_ += static_cast<int64_t>(1 + entries / kEntriesOfANode);
+    expect_room(0);
   }
 
   ModelProto& model_;
   std::vector<const FunctionProto*> callers_;
-  size_t inlined_ = 0;
+  std::map<const FunctionProto*, int64_t> least_nodes_;
+  int64_t inlined_ = 0;
 };
 
 }  // namespace
