@@ -40,6 +40,11 @@ const Item& Call::list(size_t index) const {
 Ints Call::ints(size_t index) {
   std::optional<Ints> values = known_ints((*this)[index]);
   if (!values) unsupported("input {} is computed, where a constant is needed", index);
+  // A few bytes can repeat a number millions of times, and each may cost nodes.
+  if (values->size() > kMaxContents) {
+    fail("input {} lists {} numbers, but tensors have {} dimensions at most", index, values->size(),
+         kMaxRank);
+  }
   return std::move(*values);
 }
 

@@ -62,7 +62,8 @@ class Call {
   Expr operator[](size_t index);
   Expr indices(size_t index) { return (*this)[index].cast(DType::kInt64); }
   const Item& list(size_t index) const;
-  // For those that must be known before the model runs. Throws UnsupportedError otherwise.
+  // For a number or two per axis, which must be known before the model runs. Throws
+  // UnsupportedError otherwise.
   Ints ints(size_t index);
   int64_t integer(size_t index);
 
