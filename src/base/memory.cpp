@@ -42,10 +42,6 @@ std::shared_ptr<std::byte> allocate_small(size_t bytes) {
 
 // Pages take memory only once they are touched.
 std::shared_ptr<std::byte> map_huge_pages(size_t bytes) {
-  // The system would grant more than it has, and kill the process when the pages are touched.
-  static const size_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (bytes > physical) out_of_memory(bytes);
-
   const size_t length = bytes + kHugePage;
   void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) out_of_memory(bytes);
@@ -68,11 +64,19 @@ std::shared_ptr<std::byte> cut(std::shared_ptr<std::byte> pages, size_t offset, 
 
 int64_t allocation_balance() { return balance; }
 
-std::shared_ptr<std::byte> allocate(size_t bytes) {
+void expect_allocatable(size_t bytes) {
 #if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   // A model may rightly ask for all the memory that there is, so a fuzzer gets a small machine.
-  if (bytes > 8 * kHugePage) out_of_memory(bytes);
+  constexpr size_t kMost = 8 * kHugePage;
+#else
+  // The system would grant more than it has, and kill the process when the pages are touched.
+  static const size_t kMost = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 #endif
+  if (bytes > kMost) out_of_memory(bytes);
+}
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  expect_allocatable(bytes);
   const size_t most_on_heap = kIsSanitized ? 512 * kHugePage : kHugePage;
   return bytes < most_on_heap ? allocate_small(bytes) : cut(map_huge_pages(bytes), 0, bytes);
 }

@@ -14,6 +14,9 @@ constexpr size_t kAlignment = 64;
 // Throws Error when the machine cannot provide the block.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
+// Throws as allocate() would if no such block could ever be had.
+void expect_allocatable(size_t bytes);
+
 // Gives out blocks that will be freed together, side by side on huge pages. Blocks that are too
 // small for such a page each would otherwise cost a fault, and a TLB entry, for every 4 KiB.
 class Slab {

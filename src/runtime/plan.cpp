@@ -209,6 +209,8 @@ class Planner {
       uses.inputs.push_back(input ? input->buffer : -1);
     }
     for (Fact& output : outputs) {
+      // Before a kernel plans for it, which may take tables as long as its axes.
+      expect_allocatable(byte_size(output.operand));
       output.buffer = add_buffer({Location::kArena}, byte_size(output.operand));
       workload.outputs.push_back(output.operand);
       uses.outputs.push_back(output.buffer);

@@ -319,7 +319,9 @@ def test_pads_that_are_joined_from_shared_parts_take_no_time() -> None:
             f"2 elements have no part of {2**63 - 1}",
         ),
         (
-            graph(X, repeated("c", "DT_INT32", "int_val: 0", 10**6), node("y", "Roll", "x", "c", "c")),
+            graph(
+                X, repeated("c", "DT_INT32", "int_val: 0", 10**6), node("y", "Roll", "x", "c", "c")
+            ),
             {},
             "lists 1000000 numbers",
         ),

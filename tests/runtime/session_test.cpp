@@ -1,6 +1,7 @@
 // Lowering, plans and sessions together, against the reference evaluation.
 #include "runtime/session.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include "ops/evaluate.h"
 #include "random_graphs.h"
 #include "runtime/arena.h"
+#include "support/errors.h"
 #include "support/graphs.h"
 #include "support/tensors.h"
 
@@ -269,6 +271,15 @@ TEST(Arena, PackedTightlyKeepsLiveBuffersApart) {
 TEST(Arena, PackedTightlyLeavesNoHoleInAGrowingChain) {
   std::vector<Lifetime> chain = {{640, 0, 1}, {64, 1, 2}, {1280, 2, 3}};
   EXPECT_EQ(pack_tightly(chain), 1280 + 64);
+}
+
+TEST(Session, AResultThatNoMemoryHoldsIsRefusedBeforeItIsPlanned) {
+  Session session(compile(R"(
+    input x: float32[1,4096,2]
+    y = MaxPool(x) {kernel_shape=[1000000000], pads=[999999999,999999999]}
+    output y)"));
+  const Tensors inputs = {Tensor(DType::kFloat32, {1, 4096, 2})};
+  EXPECT_THAT(error_of([&] { session.run(inputs); }), ::testing::HasSubstr("out of memory"));
 }
 
 }  // namespace
