@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/fuzzing.h"
 #include "base/math.h"
 
 namespace burnish {
@@ -17,10 +18,10 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 
 // A sanitizer watches only the heap.
-#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION) || defined(__SANITIZE_ADDRESS__)
+#ifdef __SANITIZE_ADDRESS__
 constexpr bool kIsSanitized = true;
 #else
-constexpr bool kIsSanitized = false;
+constexpr bool kIsSanitized = kIsFuzzing;
 #endif
 
 thread_local int64_t balance = 0;
@@ -65,13 +66,9 @@ std::shared_ptr<std::byte> cut(std::shared_ptr<std::byte> pages, size_t offset, 
 int64_t allocation_balance() { return balance; }
 
 void expect_allocatable(size_t bytes) {
-#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-  // A model may rightly ask for all the memory that there is, so a fuzzer gets a small machine.
-  constexpr size_t kMost = 8 * kHugePage;
-#else
   // The system would grant more than it has, and kill the process when the pages are touched.
-  static const size_t kMost = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-#endif
+  static const size_t kMost =
+      kIsFuzzing ? 8 * kHugePage : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   if (bytes > kMost) out_of_memory(bytes);
 }
 

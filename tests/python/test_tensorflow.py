@@ -282,6 +282,13 @@ def test_pads_that_are_joined_from_shared_parts_take_no_time() -> None:
     assert outputs["y"].tolist() == [0, 1, 1, 0, 0]
 
 
+def test_a_small_file_cannot_ask_for_millions_of_outputs():
+    splits = [node(f"s{k}", "Unpack", "x", num=2**16) for k in range(200)]
+    total = node("y", "AddN", *(f"s{k}" for k in range(200)))
+    with pytest.raises(burnish.UnsupportedError, match="expand to over 2000000 nodes"):
+        convert(graph(placeholder("x", 2**16), *splits, total))
+
+
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [

@@ -2,17 +2,13 @@
 // that nothing else knows of them.
 #pragma once
 
+#include "base/fuzzing.h"
 #include "formats/onnx/proto.h"
 
 namespace burnish::onnx {
 
 // Calls within calls multiply, so a small file could otherwise fill the memory.
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-// Under the sanitizers, a million would pass for a hang.
-constexpr int64_t kMaxInlinedNodes = 10'000;
-#else
-constexpr int64_t kMaxInlinedNodes = 1'000'000;
-#endif
+constexpr int64_t kMaxInlinedNodes = work_limit(1'000'000);
 
 // An operator that Burnish knows is taken as that, even if the model also defines it. Throws if a
 // function calls itself, or beyond the limits on nesting and on nodes.

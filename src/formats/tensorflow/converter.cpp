@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fuzzing.h"
 #include "ir/elements.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
@@ -13,9 +14,17 @@ namespace burnish::tensorflow {
 namespace {
 
 // Calls and loops multiply the nodes of a file, and loops are converted again until their types
-// hold.
-constexpr int64_t kMaxSteps = 2'000'000;
+// hold. A node counts once for each output, since a few bytes can ask for thousands.
+constexpr int64_t kMaxSteps = work_limit(2'000'000);
 constexpr int64_t kSmallTensor = 1024;
+
+int64_t steps_for(const Vertex& vertex) {
+  try {
+    return vertex.op == kArgument ? 0 : vertex.output_count();
+  } catch (const Error&) {
+    return 1;  // Converting it reports that, if it matters.
+  }
+}
 
 template <size_t kCount>
 bool is_among(std::string_view op, const std::string_view (&ops)[kCount]) {
@@ -168,11 +177,12 @@ Items Converter::run(const Routine& routine, const Items& arguments, Graph& grap
     }
     return found;
   };
-  for (const int index : routine.schedule()) {
+  const std::vector<int> schedule = routine.schedule();
+  for (const int index : schedule) steps_ += steps_for((*routine.network)[index]);
+  if (steps_ > kMaxSteps) unsupported("graphs that expand to over {} nodes", kMaxSteps);
+  for (const int index : schedule) {
     const Vertex& vertex = (*routine.network)[index];
     if (vertex.op == kArgument && items.contains({index})) continue;
-    if (++steps_ > kMaxSteps)
-      unsupported("functions and loops that expand to over {} nodes", kMaxSteps);
     Call call(graph, vertex, look_up(vertex.inputs));
     const Items outputs = convert(call);
     if (outputs.size() == 1 && outputs[0].kind == Item::kFault) failures[index] = outputs[0];

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/fuzzing.h"
 #include "formats/tensorflow/rewrites.h"
 #include "ir/elements.h"
 
@@ -105,7 +106,7 @@ void Vertex::become(std::string_view new_op, std::vector<Edge> new_inputs) {
 }
 
 int Vertex::output_count() const {
-  constexpr int64_t kMaxOutputs = 1 << 16;
+  constexpr int64_t kMaxOutputs = work_limit(1 << 16);
   // What these give besides serves only training.
   const bool has_one = op == "Merge" || op.starts_with("FusedBatchNorm") ||
                        op.find("Concat") != std::string_view::npos;
