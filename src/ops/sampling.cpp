@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/fuzzing.h"
 #include "ops/compute.h"
 #include "ops/families.h"
 #include "ops/resize.h"
@@ -326,7 +327,7 @@ RoiSettings::RoiSettings(const Attributes& attributes)
 
 std::array<RoiAxis, 2> RoiSettings::axes(const float* box, int64_t image_height,
                                          int64_t image_width) const {
-  constexpr double kMaxSamples = 1 << 10;
+  constexpr double kMaxSamples = work_limit(1 << 10);
   const float shift = half_pixel ? 0.5F : 0;
   const auto axis = [&](float begin, float end, int64_t bins, int64_t size) {
     const float start = begin * scale - shift;
