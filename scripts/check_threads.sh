@@ -22,4 +22,4 @@ build/tsan/bin/test_threads
 # and is too slow to tune anything within a few seconds.
 BURNISH_CORES=8 BURNISH_COMMAND=$PWD/build/tsan/bin/burnish PYTHONPATH=build/release/python \
   python -m pytest --quiet tests/python/test_service_{concurrency,inference,tasks}.py \
-  -k "not of_this_instance_type and not resumes_its_tuning"
+  -k "not of_this_instance_type and not resumes_from_its_workspace"

@@ -72,7 +72,7 @@ class Selector {
 
   static int64_t position(Key key) { return ~static_cast<uint32_t>(key); }
 
-  const Search* search_;
+  const Scans* search_;
   int64_t size_;
   int64_t stride_;
   int64_t k_;
@@ -118,7 +118,7 @@ bool fits_arg(const Site& site) {
 }
 
 // As in the reference, a NaN neither beats nor is beaten.
-int64_t best_of_line(const Search& loops, const float* line, int64_t size, float sign) {
+int64_t best_of_line(const Scans& loops, const float* line, int64_t size, float sign) {
   int64_t best = 0;
   for (int64_t i = 0; (i = loops.next_above(line, i + 1, size, sign, sign * line[best])) < size;) {
     if (sign * line[i] > sign * line[best]) best = i;

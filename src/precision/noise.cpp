@@ -58,7 +58,7 @@ double NoiseModel::of_weights(std::span<const float> divisors) const {
   double all_channels = 0;
   for (size_t c = 0; c < peaks_.size(); ++c) all_channels += variance_of(c);
 
-  const Filters filters(graph_, layer_);
+  const FloatFilters filters(graph_, layer_);
   const int64_t stride = ceil_div(layer_.outputs, kSampledFilters);
   double noise = 0;
   for (int64_t output = 0; output < layer_.outputs; output += stride) {

@@ -28,7 +28,7 @@ class Rounder {
   Rounder(const Graph& graph, const Layer& layer, const Feed& feed, bool has_byte_dot)
       : layer_(layer), feed_(feed), filters_(graph, layer), has_byte_dot_(has_byte_dot) {}
 
-  const Filters& filters() const { return filters_; }
+  const FloatFilters& filters() const { return filters_; }
 
   Filter nearest(int64_t output) const {
     Filter filter = {.exact = filters_.read(output, feed_.divisors)};
@@ -91,7 +91,7 @@ class Rounder {
 
   const Layer& layer_;
   const Feed& feed_;
-  Filters filters_;
+  FloatFilters filters_;
   bool has_byte_dot_;
 };
 

@@ -45,13 +45,13 @@ bool fits_half(const Tensor& weights) {
   return typical == 0 || typical >= kSmallestTypical;
 }
 
-Filters::Filters(const Graph& graph, const Layer& layer)
+FloatFilters::FloatFilters(const Graph& graph, const Layer& layer)
     : weights_(*graph.constant(graph.nodes[layer.node].inputs[1])),
       layer_(layer),
       output_stride_(layer.output_axis == 0 ? layer.channels * layer.taps : 1),
       channel_stride_(layer.output_axis == 0 ? layer.taps : layer.outputs) {}
 
-std::vector<float> Filters::read(int64_t output, std::span<const float> factors) const {
+std::vector<float> FloatFilters::read(int64_t output, std::span<const float> factors) const {
   const float* first = &weights_.values<float>()[output * output_stride_];
   if (layer_.kind == LayerKind::kDepthwise && !factors.empty()) factors = factors.subspan(output);
   std::vector<float> filter(layer_.taps * layer_.channels);
@@ -65,8 +65,8 @@ std::vector<float> Filters::read(int64_t output, std::span<const float> factors)
   return filter;
 }
 
-void Filters::write(int64_t output, std::span<const int16_t> filter,
-                    std::span<int8_t> tensor) const {
+void FloatFilters::write(int64_t output, std::span<const int16_t> filter,
+                         std::span<int8_t> tensor) const {
   for (int64_t tap = 0; tap < layer_.taps; ++tap) {
     for (int64_t channel = 0; channel < layer_.channels; ++channel) {
       tensor[output * output_stride_ + channel * channel_stride_ + tap] =

@@ -15,9 +15,9 @@ std::vector<size_t> weight_inputs(const Graph& graph, const Node& node);
 bool fits_half(const Tensor& weights);
 
 // The weights of one output channel at a time: taps outermost and input channels innermost.
-class Filters {
+class FloatFilters {
  public:
-  Filters(const Graph& graph, const Layer& layer);
+  FloatFilters(const Graph& graph, const Layer& layer);
 
   const Shape& shape() const { return weights_.shape(); }
   // With those of each input channel times its factor, if there are `factors`.

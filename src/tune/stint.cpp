@@ -36,8 +36,8 @@ TuningResult Stint::finish() && {
   if (job_.rigged_seconds) result_.noise.cpu_share = 1;
   if (result_.noise.warning().empty()) return std::move(result_);
   // What won on a busy machine did win, but what lost deserves another chance in the next job.
-  for (Finding& finding : result_.findings) {
-    for (BankEntry* entry : {&finding.if_held, &finding.if_rejected}) {
+  for (Lesson& lesson : result_.lessons) {
+    for (BankEntry* entry : {&lesson.if_held, &lesson.if_rejected}) {
       entry->tried.clear();
       entry->exhausted = false;
       entry->effort = std::min(entry->effort, effort() / 2);
@@ -130,7 +130,7 @@ Provenance Stint::answer(const Precedent& precedent, const BankEntry& entry, Ban
   complete(fallback);
   const bool same = fallback.choice == entry.choice && fallback.packing == entry.packing &&
                     fallback.params == entry.params;
-  result_.findings.push_back({entry, same ? entry : fallback});
+  result_.lessons.push_back({entry, same ? entry : fallback});
   return precedent.banked ? Provenance::kUpdated : Provenance::kAdded;
 }
 

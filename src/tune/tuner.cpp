@@ -25,10 +25,10 @@ TuningResult tune_operators(const std::shared_ptr<const Program>& program, const
 
 BankSummary conclude(const TuningJob& job, const TuningResult& result, bool held) {
   std::vector<BankEntry> entries;
-  entries.reserve(result.findings.size());
-  for (const Finding& finding : result.findings) {
+  entries.reserve(result.lessons.size());
+  for (const Lesson& lesson : result.lessons) {
     // With nothing improved there was nothing to try, and so nothing to reject.
-    entries.push_back(held || result.improved.empty() ? finding.if_held : finding.if_rejected);
+    entries.push_back(held || result.improved.empty() ? lesson.if_held : lesson.if_rejected);
   }
   // Or a job that resumes this one would take up the rejected result again.
   if (job.checkpoints && !held) job.checkpoints->overwrite(entries);

@@ -69,7 +69,7 @@ struct TunedOperator {
 };
 
 // What the bank is to learn from one search.
-struct Finding {
+struct Lesson {
   BankEntry if_held;
   BankEntry if_rejected;
 };
@@ -83,7 +83,7 @@ struct TuningResult {
   int candidates = 0;  // That were timed.
   int rejected = 0;    // Candidates whose output differed from the default's.
   Noise noise;
-  std::vector<Finding> findings;
+  std::vector<Lesson> lessons;
 };
 
 TuningResult tune_subgraphs(const std::shared_ptr<const Program>& program, const TuningJob& job);

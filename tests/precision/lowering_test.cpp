@@ -269,7 +269,7 @@ TEST(Rounding, MakesUpForErrorsAndNeverSaturates) {
       std::optional<Tensor>& bias = graph[graph.nodes[0].inputs[2]].constant;
       bias = evaluate("Add", {bias.value(), Tensor::of({20}, bytes.correction)});
     }
-    const Filters filters(graph, layers[0]);
+    const FloatFilters filters(graph, layers[0]);
     for (int64_t output = 0; output < 20; ++output) {
       std::vector<int16_t> levels;
       for (const float weight : filters.read(output)) {

@@ -37,7 +37,7 @@ void best_rows(const float* from, int64_t size, int64_t columns, int64_t stride,
   });
 }
 
-constexpr Search kSearch = {next_above, best_rows};
+constexpr Scans kSearch = {next_above, best_rows};
 
 }  // namespace
 }  // namespace burnish::HWY_NAMESPACE
@@ -46,7 +46,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace burnish {
 
-const Search& search(Isa isa) { return *BURNISH_FOR_ISA(isa, kSearch); }
+const Scans& search(Isa isa) { return *BURNISH_FOR_ISA(isa, kSearch); }
 
 }  // namespace burnish
 #endif

@@ -7,7 +7,7 @@
 
 namespace burnish {
 
-struct Search {
+struct Scans {
   // The first i from `begin` on for which sign * line[i] <= bar does not hold, or else `end`.
   int64_t (*next_above)(const float* line, int64_t begin, int64_t end, float sign, float bar);
   // For each of `columns` adjacent columns, whose `size` floats lie `stride` apart, the first row
@@ -16,6 +16,6 @@ struct Search {
                     int64_t* rows);
 };
 
-const Search& search(Isa isa);
+const Scans& search(Isa isa);
 
 }  // namespace burnish
