@@ -13,8 +13,10 @@ show_reports() {
   exit $status
 }
 trap show_reports EXIT
+# The C library guards its time zone with a lock that the sanitizer cannot see.
+echo race:tzset_internal >"$reports/.suppressions"
 # To files, since nobody reads all that a server and its tasks print.
-export TSAN_OPTIONS="log_path=$reports/tsan die_after_fork=0"
+export TSAN_OPTIONS="log_path=$reports/tsan die_after_fork=0 suppressions=$reports/.suppressions"
 
 build/tsan/bin/test_base
 build/tsan/bin/test_threads
