@@ -95,7 +95,9 @@ def test_the_manuals_example(monkeypatch):
     given |= {"init_detector": init_detector, "inference_detector": inference_detector}
     with Reader(monkeypatch, **given) as reader:
         left = reader.run_all("needs MMDetection")
-    assert_same_results(left["detector"], detector, "street.jpg")
+    got = left["result"].pred_instances
+    want = inference_detector(detector, mmcv.imread("street.jpg")).pred_instances
+    assert_same_detections(*([each.bboxes, each.scores, each.labels] for each in (got, want)))
 
 
 def test_the_command_takes_a_config_and_a_checkpoint(command):

@@ -18,7 +18,7 @@ from . import checkpoints, configs, grafting, images, mmdetection_whole
 from .compare import Array
 from .errors import ExportError, explained
 from .examples import mapped
-from .inference import inferring
+from .inference import inferring, patched
 from .nesting import is_tensor
 from .route import Call, Request, Route
 
@@ -96,7 +96,9 @@ def _route(detector: Any, request: Request, *, is_whole: bool) -> Route:
     def detect(image: Array, label: str, *, tuned: bool) -> None:
         watching = grafting.recording(methods, label, tuned=tuned)
         failure = explained(f"the detector itself fails on {label}", "give images that it takes")
-        with inferring(detector), watching, failure:
+        # Given an array, MMDetection alters the config so that it no longer takes a path.
+        spared = patched(detector, "cfg", copy.deepcopy(detector.cfg))
+        with inferring(detector), spared, watching, failure:
             if len(apis.inference_detector(detector, image).pred_instances) == 0:
                 warnings.append(images.NO_DETECTIONS.format(label))
 
