@@ -66,7 +66,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path, IsWh
   if (!descriptor || fstat(descriptor.get(), &status) != 0) {
     fail("{}: cannot be read: {}", path, std::strerror(errno));
   }
-  file->path_ = real_path(path);
+  file->path_ = path;
   file->size_ = status.st_size;
   file->device_and_inode_ = {status.st_dev, status.st_ino};
   file->modified_ = modified_at(status);
@@ -90,6 +90,7 @@ void MappedFile::map(int descriptor) {
   void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (data == MAP_FAILED) fail("{}: cannot be mapped: {}", path_, std::strerror(errno));
   data_ = data;
+  path_ = real_path(path_);
   head_ = bytes().substr(0, kHeadSize);
   const std::scoped_lock lock(mappings().mutex);
   mappings().files[data_] = this;

@@ -155,7 +155,6 @@ Expr slice(Call& call) {
 // NumPy's indexing. Axes after an ellipsis are counted from the end, so the rank may be unknown.
 Expr strided_slice(Call& call) {
   const Ints strides = call.ints(3);
-  if (std::ssize(strides) > kMaxContents) fail("it has {} indices", strides.size());
   const int count = static_cast<int>(strides.size());
   const auto has = [&](std::string_view mask, int k) { return call.node.integer(mask) >> k & 1; };
   int ellipsis = 0;

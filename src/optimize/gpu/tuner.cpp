@@ -51,8 +51,8 @@ bool allows_halves(const Traits& traits) { return traits.is_lossy || traits.has_
 
 void favour_largest_shapes(Settings& settings, const Traits& traits) {
   if (settings.range.usual == settings.range.largest) return;
-  if (!settings.tensorrt && allows_halves(traits)) use_tensorrt<true>(settings, traits);
-  use_tensorrt<false>(settings, traits);
+  const auto start_tensorrt = allows_halves(traits) ? use_tensorrt<true> : use_tensorrt<false>;
+  if (!settings.tensorrt) start_tensorrt(settings, traits);
   settings.for_largest = true;
 }
 
