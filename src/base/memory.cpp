@@ -15,8 +15,6 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
-
 // A sanitizer watches only the heap.
 #ifdef __SANITIZE_ADDRESS__
 constexpr bool kIsSanitized = true;
@@ -79,11 +77,9 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 }
 
 std::shared_ptr<std::byte> Slab::allocate(size_t bytes) {
-  // The last page is partly wasted, which would be most of a small model's memory.
-  constexpr size_t kWorthWhile = 2 * kHugePage;
   constexpr size_t kStretch = 32 * kHugePage;
-  given_ += bytes;
-  if (kIsSanitized || given_ < kWorthWhile || bytes > kStretch) return burnish::allocate(bytes);
+  if (kIsSanitized || bytes > kStretch) return burnish::allocate(bytes);
+  const std::scoped_lock lock(mutex_);
   if (!pages_ || used_ + bytes > kStretch) {
     pages_ = map_huge_pages(kStretch);
     used_ = 0;

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 namespace burnish {
 
 // A cache line, which is also the widest vector.
 constexpr size_t kAlignment = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
 
 // Zeroed and aligned. Large blocks ask for huge pages, which spares the kernels most TLB misses.
 // Throws Error when the machine cannot provide the block.
@@ -21,13 +23,14 @@ void expect_allocatable(size_t bytes);
 // small for such a page each would otherwise cost a fault, and a TLB entry, for every 4 KiB.
 class Slab {
  public:
-  // As the free function. A block may outlive the slab, and keeps its neighbours' memory.
+  // As the free function, from any thread. A block may outlive the slab, and keeps its neighbours'
+  // memory.
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
  private:
+  std::mutex mutex_;
   std::shared_ptr<std::byte> pages_;
   size_t used_ = 0;
-  size_t given_ = 0;
 };
 
 // What this thread has allocated, less what it has freed. Only a difference means anything.

@@ -257,16 +257,12 @@ Filters::Filters(Isa isa, ConvSite conv, int vectors)
   packed_ = pack_weights(packed_size(), [&](float* to) { pack(weights, to, usable_cores()); });
 }
 
-// From [output][input][tap] to rows in the windows' order, [tap][input].
 void Filters::pack(const float* weights, float* packed, int threads) const {
-  const int64_t taps = conv_.taps();
   parallel_for(conv_.groups * panels_.count(), threads, [&](int64_t index, int) {
     const int64_t group = index / panels_.count();
     const float* from = weights + group * conv_.group_out * panels_.depth();
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      panels_.pack_panel(index % panels_.count(), share(panels_.depth(), taps, tap),
-                         {from + tap, taps, panels_.depth()}, packed + group * panels_.size());
-    }
+    panels_.pack_filters(index % panels_.count(), conv_.taps(), from,
+                         packed + group * panels_.size());
   });
 }
 

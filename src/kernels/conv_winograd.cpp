@@ -118,19 +118,17 @@ class WinogradConv : public Kernel {
  private:
   // The transform is the same for every filter, so it can run on packed taps, a panel at a time.
   void pack(float* weights) const {
-    const int64_t most = conv_.group_in * panels_.width();
+    const int64_t depth = kTaps * conv_.group_in;
+    const int64_t most = depth * panels_.width();
     const int threads = static_cast<int>(std::min<int64_t>(usable_cores(), panels_.count()));
-    const auto scratch = allocate_array<float>(threads * kTaps * most);
+    const auto scratch = allocate_array<float>(threads * most);
     parallel_for(panels_.count(), threads, [&](int64_t panel, int thread) {
       const Range columns = panels_.columns_of(panel);
-      const Panels alone(panels_.isa(), panels_.vectors(), conv_.group_in, columns.size());
-      const float* filters = conv_.weights + columns.begin * kTaps * conv_.group_in;
-      float* taps = scratch.get() + thread * kTaps * most;
-      for (int tap = 0; tap < kTaps; ++tap) {
-        alone.pack({filters + tap, kTaps, kTaps * conv_.group_in}, taps + tap * most);
-      }
-      transforms_.filter(taps, most, weights + panels_.offset(panel, 0), panels_.size(),
-                         alone.offset(0, conv_.group_in));
+      const Panels alone(panels_.isa(), panels_.vectors(), depth, columns.size());
+      float* taps = scratch.get() + thread * most;
+      alone.pack_filters(0, kTaps, conv_.weights + columns.begin * depth, taps);
+      const int64_t count = alone.offset(0, conv_.group_in);
+      transforms_.filter(taps, count, weights + panels_.offset(panel, 0), panels_.size(), count);
     });
   }
 

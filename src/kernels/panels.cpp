@@ -41,7 +41,12 @@ void Panels::pack_panel(int64_t panel, Range rows, MatrixView from, float* packe
   const float* source = from.data + columns.begin * from.column_stride;
   float* target = packed + offset(panel, rows.begin);
   if (from.column_stride == 1) {
+    // The rows may lie too far apart for the hardware to foresee.
+    constexpr int64_t kRowsAhead = 8;
     for (int64_t row = 0; row < rows.size(); ++row) {
+      const float* soon = source + std::min(row + kRowsAhead, rows.size() - 1) * from.row_stride;
+      __builtin_prefetch(soon);
+      __builtin_prefetch(soon + columns.size() - 1);
       std::copy_n(source + row * from.row_stride, columns.size(), target + row * stride);
     }
   } else if (from.row_stride == 1) {
@@ -55,8 +60,28 @@ void Panels::pack_panel(int64_t panel, Range rows, MatrixView from, float* packe
       }
     }
   }
-  for (int64_t row = 0; row < rows.size() && columns.size() < stride; ++row) {
-    std::fill_n(target + row * stride + columns.size(), stride - columns.size(), 0.0F);
+  pad_panel(panel, rows, packed);
+}
+
+void Panels::pack_filters(int64_t panel, int64_t taps, const float* filters, float* packed) const {
+  if (taps == 1) return pack_panel(panel, {0, depth_}, {filters, 1, depth_}, packed);
+  const Range columns = columns_of(panel);
+  const int64_t inputs = depth_ / taps;
+  const int64_t tap_stride = inputs * vectors_of(panel) * lanes_;
+  const TransposeFn transpose = transpose_fn(isa_);
+  for (int64_t input = 0; input < inputs; ++input) {
+    transpose({reinterpret_cast<const uint32_t*>(filters + columns.begin * depth_ + input * taps),
+               reinterpret_cast<uint32_t*>(packed + offset(panel, input)), columns.size(), taps,
+               depth_, tap_stride});
+  }
+  pad_panel(panel, {0, depth_}, packed);
+}
+
+void Panels::pad_panel(int64_t panel, Range rows, float* packed) const {
+  const int64_t used = columns_of(panel).size();
+  const int64_t spare = vectors_of(panel) * lanes_ - used;
+  for (int64_t row = rows.begin; row < rows.end && spare > 0; ++row) {
+    std::fill_n(packed + offset(panel, row) + used, spare, 0.0F);
   }
 }
 

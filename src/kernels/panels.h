@@ -49,10 +49,15 @@ class Panels {
   // Fills `rows` of one panel from the first rows of `from`.
   void pack_panel(int64_t panel, Range rows, MatrixView from, float* packed) const;
   void pack(MatrixView from, float* packed) const;
+  // Fills one panel from filters that are [column][input][tap], with rows in the order
+  // [tap][input].
+  void pack_filters(int64_t panel, int64_t taps, const float* filters, float* packed) const;
   // Copies one panel of a packed matrix, with each row times its factor.
   void scale_rows(int64_t panel, const float* packed, const float* factors, float* scaled) const;
 
  private:
+  void pad_panel(int64_t panel, Range rows, float* packed) const;
+
   Isa isa_;
   int lanes_;
   int vectors_;

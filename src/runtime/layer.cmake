@@ -20,3 +20,7 @@ add_custom_command(
   DEPENDS ${packers}
   VERBATIM)
 burnish_embed(${layer} packing_version ${generated}/packing_version.txt)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${folder}/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()

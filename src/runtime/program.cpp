@@ -10,6 +10,7 @@
 #include "ir/walk.h"
 #include "lower/lower.h"
 #include "runtime/offline_layout.h"
+#include "runtime/preparation.h"
 
 namespace burnish {
 
@@ -17,16 +18,6 @@ namespace burnish {
 std::string_view packing_version();
 
 namespace {
-
-// Once packed, a file's weights need not take memory a second time.
-void release_weights(const Site& site) {
-  constexpr size_t kWorthACall = 1 << 18;
-  for (size_t i = 0; i < site.node.inputs.size(); ++i) {
-    const Tensor* weights = site.constant(i);
-    if (!weights || weights->byte_size() < kWorthACall) continue;
-    MappedFile::release_pages(weights->data(), weights->byte_size());
-  }
-}
 
 std::set<const MappedFile*> files_behind(const Graph& graph) {
   std::set<const MappedFile*> files;
@@ -59,17 +50,8 @@ Program::Program(Graph graph, Schedule schedule, int threads, Isa isa,
     bindings_.push_back(choose_binding(site, schedule_, decider_.tuned_here()));
   }
   uses_kept_weights_ = kept.by_node.size() == sites_.size() && kept.tag == packing_tag();
-  // Packing may do arithmetic, whose results must not depend on which thread did it.
-  const FlushDenormals mode;
-  Slab slab;
-  for (int node = 0; node < node_count(); ++node) {
-    if (tick) tick();
-    Binding& binding = bindings_[node];
-    prepare_kernel(binding, sites_[node],
-                   uses_kept_weights_ ? kept.by_node[node] : std::span<const Tensor>(),
-                   schedule_.allows(kSpendMemory) ? &slab : nullptr);
-    if (binding.tactic && binding.tactic->packings) release_weights(sites_[node]);
-  }
+  prepare_kernels(bindings_, sites_, uses_kept_weights_ ? &kept : nullptr,
+                  !schedule_.allows(kSpendMemory), tick);
 }
 
 // Even on one CPU, defaults follow the number of cores, so every node's choice is in it.
