@@ -52,8 +52,8 @@ class BlockStep {
     const int64_t blocks = stages.project ? 1 : ceil_div(channels_, params.at("channel_block"));
     by_channels_ = !stages.project && params.at("split");
     channel_parts_ = std::min(panels, round_up(blocks, by_channels_ ? threads_ : 1));
-    bands_ = std::min(
-        rows, by_channels_ ? ceil_div(threads_, channel_parts_) : threads_ * params.at("bands"));
+    bands_ = std::min(rows, by_channels_ ? std::max<int64_t>(1, threads_ / channel_parts_)
+                                         : threads_ * params.at("bands"));
     width_ = round_up(
         std::min(channels_, ceil_div(panels, channel_parts_) * stages.panels().width()), 16);
   }
@@ -206,7 +206,10 @@ class Block : public Kernel {
         DepthwiseFilters::knob(), {"positions", {24, 48, 96, 224}, 96}, {"bands", {1, 2, 4}, 1}};
     if (stages_.project) return knobs;
     const Shape middle = stages_.middle(workload.inputs[0].shape);
-    knobs.push_back({"split", {0, 1}, element_count(middle) / middle.back() < 4 * middle.back()});
+    const bool is_deep = element_count(middle) / middle.back() < 4 * middle.back();
+    // Thin bands would spend much of their time on the rows that they share.
+    const bool is_short = middle[0] * middle[1] < 8 * workload.threads;
+    knobs.push_back({"split", {0, 1}, is_deep || is_short});
     knobs.push_back(block_knob("channel_block", {16, 32, 48, 96, 192}, middle.back(), 96));
     return knobs;
   }
