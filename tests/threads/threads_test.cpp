@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "base/thread_pool.h"
@@ -88,10 +89,9 @@ Tensors run_step(const Step& step, const Trial& trial) {
 }
 
 TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
-  int shared = 0;
+  std::set<std::string_view> shared;
   for (const Family& family : kFamilies) {
     for (const Case& source : family.cases()) {
-      if (!source.name.empty()) continue;
       Trial trial(source);
       const Site site = trial.site(active_isa());
       const Workload workload = trial.workload(kThreads);
@@ -101,7 +101,7 @@ TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
         if (!step.run) continue;
         take_widest_team();
         const Tensors results = run_step(step, trial);
-        shared += take_widest_team() > 1 ? 1 : 0;
+        if (take_widest_team() > 1) shared.insert(tactic->name);
         for (size_t i = 0; i < results.size(); ++i) {
           ASSERT_LE(worst_error(results[i], trial.expected()[i]), trial.tolerance(*tactic))
               << tactic->name << " on\n"
@@ -110,7 +110,40 @@ TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
       }
     }
   }
-  EXPECT_GT(shared, 100);
+  for (const Tactic* tactic : all_tactics()) {
+    EXPECT_TRUE(shared.contains(tactic->name)) << tactic->name << " was never shared out";
+  }
+}
+
+// Enough weights for the layers to be packed side by side, and one that is packed by all threads.
+Graph heavy_layers() {
+  std::string text = "input x0: float32[3,256]\n const last: float32[256,16400]\n";
+  for (int i = 0; i < 24; ++i) {
+    text += cat("const w{0}: float32[256,256]\n y{0} = MatMul(x0, w{0})\n output y{0}\n", i);
+  }
+  return typed_graph(text + "y = MatMul(x0, last)\n output y");
+}
+
+TEST(Packing, SideBySideGivesEachLayerItsOwnWeights) {
+  const Graph graph = heavy_layers();
+  const Tensors inputs = Random(1).inputs(graph, {});
+  const Tensors expected = evaluate_graph(graph, inputs);
+  Session session(std::make_shared<const Program>(graph, Schedule(), kThreads));
+  const auto& results = session.run(inputs);
+  for (size_t i = 0; i < expected.size(); ++i)
+    EXPECT_LE(worst_error(results[i], expected[i]), 1e-4);
+}
+
+TEST(Packing, TicksOnTheCallersThreadAndStopsIfThatThrows) {
+  const std::thread::id caller = std::this_thread::get_id();
+  int ticks = 0;
+  const auto tick = [&] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    ++ticks;
+    throw Error("stopped");
+  };
+  EXPECT_THROW(Program(heavy_layers(), {}, kThreads, active_isa(), tick), Error);
+  EXPECT_EQ(ticks, 1);
 }
 
 // A convolutional block and an attention layer, each with work for all threads at a batch of 4.

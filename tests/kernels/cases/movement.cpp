@@ -192,6 +192,11 @@ Cases movement_cases(Random& random) {
   texts.push_back(known + "y = Gather(x, i)");
   texts.push_back(known + input("u", {3, 3}) + "y = ScatterND(x, i, u)");
 
+  // Large enough to be shared among threads.
+  texts.push_back(input("x", {3, 151, 149}) + "y = Trilu(x)");
+  texts.push_back(input("x", {4, 20'001}) + "const i: int64[2,1] = [3,1]\n" +
+                  input("u", {2, 20'001}) + "y = ScatterND(x, i, u)");
+
   Cases cases;
   for (std::string& text : texts) cases.push_back({std::move(text), kDistinct});
   for (int i = 0; i < 20; ++i) add_gathers(cases, random);

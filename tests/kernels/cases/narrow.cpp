@@ -249,6 +249,13 @@ Cases narrow_cases(Random& random) {
                        std::string(kRoundedGelu),
                    reals(-1, 1), 1e-5});
 
+  // Large enough to be shared among threads.
+  cases.push_back(requantize(random, 70'001));
+  cases.push_back({input("x", {2, 30, 31, 45}) + input("g", {2, 1, 1, 45}) +
+                       levels(random, "y", 2) + "y = cpu.GatedQuantize(x, g, ys, yz)",
+                   {.low = -20, .high = 20}});
+  cases.push_back({input("x", {70'001}) + "y = Cast(x) {to=16}", reals(-300, 300)});
+
   // So large that it is read in place, but for the windows at its borders.
   for (const Format format :
        {Format::kSmallBytes, Format::kLateBytes, Format::kBFloats, Format::kHalves}) {

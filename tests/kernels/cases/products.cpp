@@ -248,6 +248,12 @@ Cases convolution_cases(Random& random) {
              x[3], epilogue.operands, epilogue.attributes)});
   }
 
+  // Large enough to be shared among threads.
+  cases.push_back({input("x", {2, 301, 37}) +
+                   "const s: float32[37]\nconst t: float32[37]\ny = cpu.Affine(s, t, x)"});
+  cases.push_back({input("x", {2, 13, 11, 40}) + input("g", {2, 1, 1, 40}) +
+                   "const w: float32[70,40,1,1]\ny = cpu.GatedConv(x, w, _, _, g) {group=1}"});
+
   // Images so large that only the windows at their borders are copied.
   const auto bordered = [&](const Shape& x, const Shape& w, std::string_view attributes) {
     cases.push_back(

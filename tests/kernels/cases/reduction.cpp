@@ -93,6 +93,8 @@ void add_top_ks(Cases& cases, Random& random) {
           {cat("{}y = Arg{}(x) {{axis=1}}", input("x", shape), size % 2 ? "Max" : "Min"), tied});
     }
   }
+  // Large enough to be shared among threads.
+  cases.push_back({input("x", {3, 150, 151}) + "y = ArgMax(x) {axis=1}"});
 }
 
 std::string random_pool(Random& random, bool average, int64_t channels) {
