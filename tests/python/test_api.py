@@ -16,8 +16,6 @@ import pytest
 
 import burnish
 
-DATA = Path(__file__).parents[1] / "data"
-
 
 def convert(source, **arguments):
     return burnish.convert(source, progress=False, **arguments)
@@ -58,16 +56,6 @@ def test_a_tuned_model_is_saved_and_runs_at_other_sizes(encoder, tmp_path):
     assert document["overall"]["optimized_ms"] > 0
     assert "fold_constants" in [step["name"] for step in document["optimizations"]]
     assert document["overall"]["optimized"] in str(report)
-
-
-def test_a_file_of_format_version_1_still_gives_its_answers():
-    # The convnet fixture as release 0.1.0 wrote it, with a made-up schedule. The answers are
-    # ONNX Runtime's.
-    with pytest.warns(UserWarning, match=r"tuned for another CPU \(an imaginary CPU"):
-        model = burnish.load(DATA / "version1.burnish")
-    assert model.threads == 1
-    with np.load(DATA / "version1.npz") as known:
-        np.testing.assert_allclose(model(known["image"]), known["logits"], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("form", [str, Path, Path.read_bytes, onnx.load])

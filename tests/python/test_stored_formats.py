@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import pytest
 
+import burnish
 from conftest import CONVNET, Case, parse_model
 from servers import HeldEngine, Server
 
@@ -91,6 +92,35 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == then
+
+
+def test_a_model_that_was_tuned_elsewhere_keeps_its_threads():
+    with pytest.warns(UserWarning, match=r"tuned for another CPU \(an imaginary CPU"):
+        assert burnish.load(STORED / "version1.burnish").threads == 1
+
+
+@pytest.mark.filterwarnings("ignore:this model")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.burnish")), ids=lambda path: path.stem)
+def test_an_offline_model_gives_its_answers(path):
+    # The answers are ONNX Runtime's, or PyTorch's. Another CPU may round a quantized value apart.
+    tolerance = 1e-2 if "int8" in path.stem else 1e-5
+    model = burnish.load(path)
+    with np.load(path.with_suffix(".npz")) as stored:
+        known = dict(stored)
+    outputs = model.run({port.name: known.pop(port.name) for port in model.inputs})
+    assert list(outputs) == list(known)
+    for name, want in known.items():
+        assert (outputs[name].dtype, outputs[name].shape) == (want.dtype, want.shape)
+        assert np.linalg.norm(outputs[name] - want) <= tolerance * np.linalg.norm(want)
+
+
+def test_a_model_from_pytorch_keeps_its_way_of_calling():
+    model = burnish.load(STORED / "version1-pytorch.burnish")
+    with np.load(STORED / "version1-pytorch.npz") as known:
+        result = model({"features": known["input_0[features]"]}, shift=known["input_1"])
+        assert list(result) == ["scores", "parts"]
+        _, [doubled] = result["parts"]
+        np.testing.assert_allclose(doubled, known["output_2"], rtol=1e-4)
 
 
 def test_a_bank_keeps_its_entries(command, home):
