@@ -142,7 +142,12 @@ void add_model_flags(CLI::App& command, Options& options, Words& words) {
   add_shape_flags(command, words);
 }
 
-void add_calibration_flags(CLI::App& command, Arguments& arguments, Words& words) {
+void add_accuracy_flags(CLI::App& command, Arguments& arguments, Words& words) {
+  command
+      .add_option(
+          "--max-error,--max_error", arguments.options.max_error,
+          "The relative L2 error allowed in each output (default 1e-4, more at lower levels)")
+      ->type_name("X");
   command
       .add_option("--calib-data,--calib_data", arguments.calib_data,
                   "Typical inputs for int8: a .npz or .npy sample, or a folder of them")
@@ -156,12 +161,7 @@ void add_job_flags(CLI::App& command, Arguments& arguments, Words& words) {
       .add_option("--test-data,--test_data", arguments.test_data,
                   "A .npz or .npy sample, or a folder of them")
       ->type_name("PATH");
-  command
-      .add_option(
-          "--max-error,--max_error", arguments.options.max_error,
-          "The relative L2 error allowed in each output (default 1e-4, more at lower levels)")
-      ->type_name("X");
-  add_calibration_flags(command, arguments, words);
+  add_accuracy_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
   command.add_flag_callback(
       "--no-progress,--no_progress", [&arguments] { arguments.progress = false; },
@@ -231,7 +231,7 @@ void add_run_flags(CLI::App& command, Arguments& arguments, Words& words) {
       ->type_name("FORMAT");
   command.add_option("--loop", arguments.loop, "The number of timed runs (default 1)")
       ->type_name("N");
-  add_calibration_flags(command, arguments, words);
+  add_accuracy_flags(command, arguments, words);
   add_model_flags(command, arguments.options, words);
   command.add_flag("--no-progress,--no_progress")->description("A run shows none anyway");
 }
@@ -266,6 +266,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Words& words) {
   CLI::App& convert = add(Command::kConvert, "convert", "Build from the bank, timing nothing");
   add_job_flags(convert, arguments, words);
   add_atc_flags(convert, arguments, words, "<model>.burnish");
+  convert.add_flag("--resume,--reload")->description("A conversion has nothing to resume");
 
   for (CLI::App* writer : {&optimize, &tune, &convert}) {
     writer->add_flag("--keep-packed,--keep_packed", arguments.saving.keep_packed,

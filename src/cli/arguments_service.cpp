@@ -106,15 +106,17 @@ void add_serve(CLI::App& app, ServiceArguments& arguments) {
       ->check(CLI::Range(0, 65535));
   for (CLI::Option* option : {
            add("--root", options.roots, "DIR", "A folder that users may read and write in"),
-           add("--tune-cpus", arguments.tune_cpus, "LIST", "CPUs for tasks alone, such as 2-3"),
+           add("--tune-cpus,--tune_cpus", arguments.tune_cpus, "LIST",
+               "CPUs for tasks alone, such as 2-3"),
            add("--engine", options.engines, "[NAME=]PATH", "Another Burnish that tasks may use"),
            add("--ray", arguments.clusters, "NAME=URL", "A resource group, by Ray's dashboard"),
-           add("--public-url", options.public_url, "URL", "This server, as Ray's nodes reach it"),
-           add("--max-upload", options.max_upload_mb, "MB", "The largest upload")
+           add("--public-url,--public_url", options.public_url, "URL",
+               "This server, as Ray's nodes reach it"),
+           add("--max-upload,--max_upload", options.max_upload_mb, "MB", "The largest upload")
                ->capture_default_str()
                ->check(CLI::Range(1, 1'000'000)),
            add("--python", options.python, "PATH", "The interpreter that exports PyTorch models"),
-           serve.add_flag("--trust-code", options.trust_code,
+           serve.add_flag("--trust-code,--trust_code", options.trust_code,
                           "Accept formats that can run code when they are loaded"),
        }) {
     option->needs(home);

@@ -258,6 +258,11 @@ def test_a_raw_file_takes_the_stated_shape_and_no_guess(make_case, flags, status
     assert words in result.stdout + result.stderr
 
 
+def test_convert_and_run_take_the_flags_of_optimize_that_apply():
+    assert "Wrote" in burnish("convert", "net.onnx", "--reload").stdout
+    assert "median" in burnish("run", "net.onnx", "--level=int8", "--max_error=0.5").stdout
+
+
 def test_run_names_the_flag_for_the_sizes_that_it_assumed():
     flag = re.search(r"assumed n=1.* (--input_shape=\S+)", burnish("run", "sub.onnx").stderr)[1]
     assert flag == "--input_shape='a:1,3;b:1,3'"
@@ -399,6 +404,11 @@ def test_destinations_are_checked_before_the_work(flags, cause):
 def test_an_export_does_not_take_an_offline_models_name():
     burnish("convert", "net.onnx")
     assert "end the name in .onnx" in refused("export", "net.onnx", "-o", "net.burnish")
+
+
+@pytest.mark.parametrize("name", ["a.pb", "a.CaffeModel", "a.meta", "a.ckpt", "a.pt2"])
+def test_a_result_does_not_take_another_formats_name(name):
+    assert "end the name in .burnish" in refused("convert", "net.onnx", "-o", name)
 
 
 def test_default_paths_replace_nothing_that_is_read():
