@@ -185,6 +185,7 @@ void bind_results(nb::module_& module) {
       .def("to_json", [](const Report& report) { return to_str(report.to_json()); })
       .def("to_text", [](const Report& report) { return to_str(report.to_text()); })
       .def("to_html", [](const Report& report) { return to_str(report.to_html()); })
+      .def_prop_ro("bank", [](const Report& report) { return to_str(report.config.bank); })
       .def_prop_ro("warnings",
                    [](const Report& report) { return to_strs(report.diagnosis.warnings); });
   nb::class_<Profile>(module, "Profile")

@@ -91,9 +91,11 @@ def optimize(
                 model, report = _core.optimize(native, options, callback)
             result = wrap(model)
     warn_caller(report.warnings)
-    found = Report(report)
-    used_bank = spec.bank or found.to_dict()["user_config"]["bank"]
-    return result, replace(spec, threads=model.threads, bank=used_bank), found
+    return (
+        result,
+        replace(spec, threads=model.threads, bank=spec.bank or report.bank),
+        Report(report),
+    )
 
 
 def convert(

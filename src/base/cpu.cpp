@@ -17,8 +17,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "base/cgroup.h"
 #include "base/error.h"
-#include "base/quota.h"
 #include "base/text.h"
 
 namespace burnish {
@@ -156,15 +156,23 @@ std::string machine_key() {
              cpu.l2_bytes >> 10, active_isa());
 }
 
+std::vector<int> allowed_cores() {
+  cpu_set_t mask;
+  const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const int64_t count = known ? CPU_SETSIZE : sysconf(_SC_NPROCESSORS_ONLN);
+  std::vector<int> cores;
+  for (int core = 0; core < count; ++core) {
+    if (!known || CPU_ISSET(core, &mask)) cores.push_back(core);
+  }
+  return cores;
+}
+
 int usable_cores() {
   static const int cores = [] {
     // For tests, and for sandboxes whose limits cannot be read.
     const char* stated = std::getenv("BURNISH_CORES");
     if (stated && *stated) return stated_cores(stated);
-    cpu_set_t mask;
-    const int64_t allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
-                                ? CPU_COUNT(&mask)
-                                : sysconf(_SC_NPROCESSORS_ONLN);
+    const int64_t allowed = std::ssize(allowed_cores());
     // Rounds up: a quota of 1.5 cores keeps two threads busy most of the time.
     const double paid_for = std::ceil(cpu_quota().value_or(allowed));
     return static_cast<int>(std::max(1.0, std::min<double>(allowed, paid_for)));

@@ -32,6 +32,9 @@ const Cpu& this_cpu();
 // Names the kind of machine on which timings carry over, the active instruction set included.
 std::string machine_key();
 
+// The numbers of the cores in the affinity mask, ascending.
+std::vector<int> allowed_cores();
+
 // The cores that the affinity mask and the cgroup quota leave to this process, unless
 // BURNISH_CORES states another number.
 int usable_cores();

@@ -11,6 +11,11 @@ inline bool has_part(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+template <size_t kCount>
+bool is_among(std::string_view word, const std::string_view (&words)[kCount]) {
+  return std::ranges::find(words, word) != std::end(words);
+}
+
 // Of the ASCII letters, whatever the locale.
 inline std::string lowercase(std::string_view text) {
   std::string result(text);

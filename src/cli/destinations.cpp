@@ -1,12 +1,12 @@
 #include "cli/destinations.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "formats/import.h"
 #include "optimize/samples.h"
 
 namespace burnish::cli {
@@ -59,13 +59,13 @@ Destinations protecting_inputs(const Arguments& arguments,
 }
 
 void check_suffix(const std::string& path, bool is_onnx) {
-  constexpr std::string_view kOthers[] = {".pb", ".pbtxt", ".prototxt", ".caffemodel",
-                                          ".pt", ".pth",   ".pt2"};
   const std::string suffix = lowercase(fs::path(path).extension().native());
-  if (!is_onnx && suffix == ".onnx") {
+  const std::optional<FileName> name = read_file_name(path);
+  if (name && name->framework == Framework::kOnnx) {
+    if (is_onnx) return;
     fail("{}: an offline model is not ONNX; name it .burnish, or use `burnish export`", path);
   }
-  if ((is_onnx && suffix == ".burnish") || std::ranges::count(kOthers, suffix) > 0) {
+  if (name || is_among(suffix, {".pt", ".pth", ".pt2"}) || (is_onnx && suffix == ".burnish")) {
     fail("{}: is named as another format's file; end the name in {}", path,
          is_onnx ? ".onnx" : ".burnish");
   }

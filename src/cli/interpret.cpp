@@ -30,12 +30,8 @@ OutputFormat output_format(const std::string& name) {
 }
 
 void interpret_options(const Words& words, Options& options) {
-  if (lowercase(words.layout) == "plain") {
-    options.disabled_passes.emplace_back(kPropagateLayouts.name);
-  } else if (lowercase(words.layout) != "auto") {
-    throw UsageError(cat("'{}' is not a layout; use auto or plain", words.layout));
-  }
   try {
+    if (is_plain_layout(words.layout)) options.disabled_passes.emplace_back(kPropagateLayouts.name);
     options.level = parse_level(words.level);
     if (words.device) options.device = parse_device(*words.device);
     options.calibration = parse_calibration(words.calibration);

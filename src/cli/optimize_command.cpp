@@ -11,6 +11,7 @@
 #include "cli/destinations.h"
 #include "cli/terminal.h"
 #include "cli/tune_result.h"
+#include "ir/weights.h"
 #include "optimize/edge.h"
 #include "optimize/exported/by_parts.h"
 #include "optimize/exported/result_folder.h"

@@ -102,9 +102,7 @@ Expr Expr::widened() const {
   return is_float(dtype()) && size_of(dtype()) == 2 ? cast(DType::kFloat32) : *this;
 }
 
-Expr Expr::cast(DType to) const {
-  return dtype() == to ? *this : (*this)("Cast", {}, {{"to", static_cast<int64_t>(to)}});
-}
+Expr Expr::cast(DType to) const { return dtype() == to ? *this : (*this)("Cast", {}, cast_to(to)); }
 
 Expr Expr::reshape(const Ints& sizes) const { return (*this)("Reshape", {ints(sizes)}); }
 

@@ -39,15 +39,19 @@ struct Importer {
   std::string_view name;
   int atc_number;
   std::string_view noun;
-  std::string_view suffixes;  // For a file whose contents do not tell. Each has a space after it.
+  // For files whose contents do not tell: the model's own, and those that go with it. Each has a
+  // space after it.
+  std::string_view suffixes;
+  std::string_view companions;
   ImportedModel (*read)(const Source&, const ImportOptions&);
 };
 
-constexpr Importer kImporters[] = {{Framework::kCaffe, "Caffe", 0, "a Caffe model",
-                                    ".prototxt .caffemodel .solverstate ", import_caffe},
-                                   {Framework::kTensorFlow, "TensorFlow", 3, "a TensorFlow model",
-                                    ".pb .pbtxt .meta .index .ckpt ", import_tensorflow},
-                                   {Framework::kOnnx, "ONNX", 5, "an ONNX model", "", import_onnx}};
+constexpr Importer kImporters[] = {
+    {Framework::kCaffe, "Caffe", 0, "a Caffe model", ".prototxt ", ".caffemodel .solverstate ",
+     import_caffe},
+    {Framework::kTensorFlow, "TensorFlow", 3, "a TensorFlow model", ".pb .pbtxt .meta ",
+     ".index .ckpt ", import_tensorflow},
+    {Framework::kOnnx, "ONNX", 5, "an ONNX model", ".onnx ", "", import_onnx}};
 
 const Importer& importer_of(Framework framework) {
   const Importer* found = std::ranges::find(kImporters, framework, &Importer::framework);
@@ -55,26 +59,12 @@ const Importer& importer_of(Framework framework) {
   return *found;
 }
 
-std::optional<Framework> framework_by_suffix(const fs::path& path) {
-  const std::string suffix = lowercase(path.extension().native());
-  if (suffix.starts_with(".data-") || path.filename() == "checkpoint")
-    return Framework::kTensorFlow;
-  for (const Importer& importer : kImporters) {
-    if (!suffix.empty() && has_part(importer.suffixes, suffix + ' ')) return importer.framework;
-  }
-  return std::nullopt;
-}
-
-bool is_saved_model(const fs::path& file) {
-  return file.filename() == "saved_model.pb" || file.filename() == "saved_model.pbtxt";
-}
-
 // A SavedModel, a folder of its versions, or a checkpoint.
 bool is_tensorflow_folder(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
-    if (is_saved_model(path) || path.extension() == ".index") return true;
+    if (is_saved_model_file(path) || path.extension() == ".index") return true;
     if (std::error_code ignored; fs::exists(path / "saved_model.pb", ignored)) return true;
   }
   return false;
@@ -84,7 +74,7 @@ bool is_tensorflow_folder(const fs::path& folder) {
 bool is_tensorflow_place(const std::string& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored)) return fs::exists(path + ".index", ignored);
-  return is_saved_model(path) || is_tensorflow_folder(path);
+  return is_saved_model_file(path) || is_tensorflow_folder(path);
 }
 
 // What the first bytes say. ONNX models start with their version, and SavedModels do too.
@@ -142,12 +132,35 @@ std::string list_frameworks() {
   return cat("{} or {}", join(std::span(items).first(items.size() - 1), ", "), items.back());
 }
 
+std::string format_name(Framework framework) { return lowercase(importer_of(framework).name); }
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const Importer& importer : kImporters) names.push_back(format_name(importer.framework));
+  return names;
+}
+
+std::optional<FileName> read_file_name(const std::string& path) {
+  const std::string suffix = lowercase(fs::path(path).extension().native());
+  if (suffix.starts_with(".data-") || fs::path(path).filename() == "checkpoint")
+    return FileName{Framework::kTensorFlow, true};
+  if (suffix.empty()) return std::nullopt;
+  for (const Importer& importer : kImporters) {
+    if (has_part(importer.suffixes, suffix + ' ')) return FileName{importer.framework, false};
+    if (has_part(importer.companions, suffix + ' ')) return FileName{importer.framework, true};
+  }
+  return std::nullopt;
+}
+
+bool is_saved_model_file(const std::string& path) {
+  return is_among(fs::path(path).filename().native(), {"saved_model.pb", "saved_model.pbtxt"});
+}
+
 Framework framework_of(const Source& source, const ImportOptions& options) {
   if (const std::optional<Framework> stated = source.framework()) return *stated;
   if (!source.bytes() && is_tensorflow_place(source.path())) return Framework::kTensorFlow;
-  const Framework likely = framework_by_suffix(source.path())
-                               .value_or(options.weights.empty() ? Framework::kOnnx  //
-                                                                 : Framework::kCaffe);
+  const Framework usual = options.weights.empty() ? Framework::kOnnx : Framework::kCaffe;
+  const Framework likely = read_file_name(source.path()).value_or(FileName{usual}).framework;
   return kind_of(source).value_or(FileKind()).framework.value_or(likely);
 }
 

@@ -10,6 +10,19 @@ namespace burnish {
 std::optional<Framework> framework_named(std::string_view name);
 // "0 (Caffe), 3 (TensorFlow) or ...".
 std::string list_frameworks();
+// In lower case, as the service spells them.
+std::string format_name(Framework framework);
+std::vector<std::string> format_names();
+
+// What a file's name suggests.
+struct FileName {
+  Framework framework = Framework::kOnnx;
+  // Not the model, but a file that goes with one, such as its weights.
+  bool is_companion = false;
+};
+std::optional<FileName> read_file_name(const std::string& path);
+// Whether it is the file that makes its folder a SavedModel.
+bool is_saved_model_file(const std::string& path);
 
 // What the source states, or else what its contents say, or else its suffix.
 Framework framework_of(const Source& source, const ImportOptions& options = {});

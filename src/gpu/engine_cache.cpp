@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/format.h"
-#include "base/user_cache.h"
+#include "base/user.h"
 #include "runtime/offline_layout.h"
 
 namespace burnish::gpu {

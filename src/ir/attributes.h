@@ -47,4 +47,7 @@ class Attributes {
   Map entries_;
 };
 
+// Those of a Cast.
+inline Attributes cast_to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
+
 }  // namespace burnish

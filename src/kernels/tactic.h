@@ -56,6 +56,8 @@ struct Operand {
   // The elements, if they are known while planning, as an operator's shape inputs always are.
   // Valid only during plan().
   const Tensor* known = nullptr;
+
+  size_t byte_size() const { return element_count(shape) * size_of(dtype); }
 };
 
 // A node's actual shapes, which have passed its shape rule. No input or output is empty. There is

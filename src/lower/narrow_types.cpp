@@ -12,8 +12,6 @@
 namespace burnish {
 namespace {
 
-Attributes cast_to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
-
 // Each 16-bit value exists as the model has it, in float32, or both. Casts come when needed.
 class Widener {
  public:

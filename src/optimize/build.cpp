@@ -1,4 +1,5 @@
 #include "optimize/build.h"
+#include "ir/weights.h"
 
 #include <utility>
 

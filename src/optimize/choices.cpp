@@ -6,16 +6,13 @@
 #include <tuple>
 
 #include "base/format.h"
+#include "base/text.h"
 #include "ops/op.h"
 #include "ops/suppression.h"
 #include "optimize/parts.h"
 
 namespace burnish {
 namespace {
-
-bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, op) != ops.end();
-}
 
 // A TopK's values alone move no more than its scores do.
 bool ranks(const Node& node, const std::vector<int>& uses) {

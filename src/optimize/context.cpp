@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "burnish/version.h"
 #include "ir/walk.h"
+#include "ir/weights.h"
 #include "ops/custom.h"
 #include "optimize/source.h"
 #include "optimize/words.h"

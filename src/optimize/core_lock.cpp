@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <pwd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,8 +14,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/cpu.h"
 #include "base/format.h"
-#include "optimize/machine.h"
+#include "base/user.h"
 #include "optimize/words.h"
 
 namespace burnish {
@@ -111,14 +111,6 @@ std::string read_note(int file) {
   char note[kMaxNote];
   const ssize_t size = pread(file, note, sizeof note, 0);
   return size > 0 ? visible({note, static_cast<size_t>(size)}) : "another job";
-}
-
-std::string user_name() {
-  passwd entry = {};
-  passwd* found = nullptr;
-  char buffer[4096];
-  getpwuid_r(geteuid(), &entry, buffer, sizeof buffer, &found);
-  return found ? found->pw_name : cat("{}", geteuid());
 }
 
 bool try_lock(int file) {

@@ -1,6 +1,5 @@
 #include "optimize/machine.h"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/cgroup.h"
 #include "base/format.h"
 
 namespace burnish {
@@ -30,64 +30,28 @@ void tighten(std::optional<Room>& room, int64_t bytes, std::string_view limit) {
   if (!room || bytes < room->bytes) room = {std::max<int64_t>(bytes, 0), std::string(limit)};
 }
 
-struct CgroupVersion {
-  std::string_view marker;  // In /proc/self/cgroup, before the group's path.
-  std::string_view mount;
-  std::string_view limit;
-  std::string_view usage;
-  std::string_view prefix;  // Of the keys in memory.stat that count subgroups too.
-};
-
-constexpr CgroupVersion kCgroupVersions[] = {
-    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-     "total_"},
-    {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", ""},
-};
-
-// Any ancestor of the group may hold the limit.
-void apply_cgroup(std::optional<Room>& room, const std::string& root, const CgroupVersion& version,
-                  std::string group) {
-  for (;; group.resize(group.rfind('/'))) {
-    const std::string folder = cat("{}{}{}/", root, version.mount, group);
-    if (const std::optional<int64_t> limit = read_number(cat("{}{}", folder, version.limit))) {
-      // Cached files count as used, but give way.
-      int64_t used = read_number(cat("{}{}", folder, version.usage)).value_or(0);
-      for (const char* cache : {"active_file ", "inactive_file "}) {
-        used -= read_number(folder + "memory.stat", cat("{}{}", version.prefix, cache)).value_or(0);
-      }
-      tighten(room, *limit - std::max<int64_t>(used, 0), "the cgroup's memory limit");
-    }
-    if (!group.starts_with('/')) return;
+void apply_cgroup(std::optional<Room>& room, const Cgroup& group) {
+  const auto read = [&](std::string_view name, std::string_view key = "") {
+    return read_number(cat("{}/memory.{}", group.folder, name), key);
+  };
+  const std::optional<int64_t> limit = read(group.is_unified ? "max" : "limit_in_bytes");
+  if (!limit) return;
+  int64_t used = read(group.is_unified ? "current" : "usage_in_bytes").value_or(0);
+  // Cached files count as used, but give way. Version 1 counts subgroups' under keys of their own.
+  for (const char* cache : {"active_file ", "inactive_file "}) {
+    used -= read("stat", cat("{}{}", group.is_unified ? "" : "total_", cache)).value_or(0);
   }
+  tighten(room, *limit - std::max<int64_t>(used, 0), "the cgroup's memory limit");
 }
 
 }  // namespace
-
-std::vector<int> allowed_cores() {
-  cpu_set_t mask;
-  const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
-  const int64_t count = known ? CPU_SETSIZE : sysconf(_SC_NPROCESSORS_ONLN);
-  std::vector<int> cores;
-  for (int core = 0; core < count; ++core) {
-    if (!known || CPU_ISSET(core, &mask)) cores.push_back(core);
-  }
-  return cores;
-}
 
 std::optional<Room> memory_room(const std::string& root) {
   std::optional<Room> room;
   if (const auto free = read_number(root + "/proc/meminfo", "MemAvailable:")) {
     tighten(room, *free * 1024, "the machine");
   }
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    for (const CgroupVersion& version : kCgroupVersions) {
-      const size_t at = line.find(version.marker);
-      if (at != std::string::npos) {
-        apply_cgroup(room, root, version, line.substr(at + version.marker.size()));
-      }
-    }
-  }
+  for (const Cgroup& group : cgroups_of("memory", root)) apply_cgroup(room, group);
   rlimit limit = {};
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur <= INT64_MAX) {
     const int64_t used = read_number(root + "/proc/self/status", "VmSize:").value_or(0) * 1024;

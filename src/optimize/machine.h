@@ -4,12 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace burnish {
-
-// The numbers of the cores in the affinity mask, ascending.
-std::vector<int> allowed_cores();
 
 // How much more can be had, and what sets that limit.
 struct Room {

@@ -5,6 +5,7 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
+#include "ir/weights.h"
 #include "ops/infer.h"
 #include "optimize/source.h"
 #include "optimize/words.h"

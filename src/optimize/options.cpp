@@ -87,6 +87,12 @@ void check_options(const Options& options) {
   }
 }
 
+bool is_plain_layout(std::string_view name) {
+  const std::string layout = lowercase(name);
+  if (layout != "auto" && layout != "plain") fail("'{}' is not a layout; use auto or plain", name);
+  return layout == "plain";
+}
+
 bool spares_memory(const Options& options, std::string_view step) {
   return options.device == Device::kEdge &&
          (step == kFastAlgorithms.name || step == kSpendMemory.name);

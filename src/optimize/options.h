@@ -11,6 +11,9 @@ namespace burnish {
 // Throws on a value that makes no sense.
 void check_options(const Options& options);
 
+// Whether a layout's name, in any case, asks to keep the source's. Throws on an unknown one.
+bool is_plain_layout(std::string_view name);
+
 // Whether the step is off because the device has little memory: Winograd's weights are up to four
 // times as large.
 bool spares_memory(const Options& options, std::string_view step);

@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/timer.h"
+#include "ir/weights.h"
 #include "optimize/confirm.h"
 #include "optimize/context.h"
 #include "optimize/core_lock.h"

@@ -1,26 +1,15 @@
 // Reports and model descriptions as JSON. docs/report.md lists the keys.
-#include <nlohmann/json.hpp>
-
 #include "base/format.h"
 #include "burnish/report.h"
+#include "optimize/json.h"
 #include "optimize/words.h"
 
 namespace burnish {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite become null.
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
-template <class Item>
-Json list_of(const std::vector<Item>& items, Json (*encode)(const Item&)) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(encode(item));
-  return list;
-}
+using documents::dump;
+using documents::Json;
+using documents::list_of;
 
 std::string speedup_text(const Timing& timing) { return cat("{:.2f}", timing.speedup()); }
 

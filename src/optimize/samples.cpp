@@ -18,13 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_sample_file(const fs::path& path) {
-  const std::string extension = lowercase(path.extension().string());
-  // Archives made on macOS leave a hidden "._name.npz" beside each file.
-  const bool hidden = path.filename().string().starts_with('.');
-  return !hidden && (extension == ".npz" || extension == ".npy");
-}
-
 Sample read_sample(const std::string& path) {
   Sample sample = {.label = path};
   for (NamedTensor& entry : read_tensors(path)) {
@@ -52,6 +45,14 @@ Tensors conform_sample(const Graph& graph, const Sample& sample) {
 }
 
 }  // namespace
+
+bool is_sample_file(const std::string& name) {
+  const fs::path path = name;
+  const std::string extension = lowercase(path.extension().string());
+  // Archives made on macOS leave a hidden "._name.npz" beside each file.
+  const bool hidden = path.filename().string().starts_with('.');
+  return !hidden && (extension == ".npz" || extension == ".npy");
+}
 
 std::vector<std::string> sample_files(const std::string& path) {
   std::error_code error;

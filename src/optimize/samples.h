@@ -13,6 +13,8 @@ namespace burnish {
 // A tensor for each of a graph's inputs, or each of its outputs, in order.
 using Tensors = std::vector<Tensor>;
 
+// By its name.
+bool is_sample_file(const std::string& name);
 // The files that read_samples(path) reads.
 std::vector<std::string> sample_files(const std::string& path);
 

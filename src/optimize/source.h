@@ -1,7 +1,6 @@
 // Opening a model, whichever kind it is.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -37,10 +36,5 @@ struct OpenedSource {
 OpenedSource open_source(const Source& source, const Options& options = {});
 
 bool is_offline_file(const std::string& path);
-
-// Copies the weights, so that the graph outlives whatever happens to its source.
-void own_weights(Graph& graph);
-
-int64_t weight_bytes(const Graph& graph);
 
 }  // namespace burnish

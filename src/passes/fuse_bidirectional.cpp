@@ -165,8 +165,7 @@ void pick_direction(Graph& graph, const Node& half, const Half& role,
     const ValueId y = add("Slice", joint[i], {{direction}, {direction + 1}, {i == 0 ? 1 : 0}});
     if (i == 0 && role.mirrored && half.has_input(kLengths)) {
       const ValueId lengths =
-          append_node(graph, "Cast", {half.inputs[kLengths]},
-                      {{"to", static_cast<int64_t>(DType::kInt64)}}, half.origins);
+          append_node(graph, "Cast", {half.inputs[kLengths]}, cast_to(DType::kInt64), half.origins);
       const ValueId steps = add("Squeeze", y, {{1}});
       add("Unsqueeze", append_node(graph, "ReverseSequence", {steps, lengths}, {}, half.origins),
           {{1}});

@@ -79,8 +79,6 @@ class HalfWriter {
   }
 
  private:
-  static Attributes to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
-
   void narrow(Node& node) {
     for (ValueId& id : node.inputs) {
       if (is_single(graph_, id)) id = half_of(id, node);
@@ -99,14 +97,14 @@ class HalfWriter {
     return halves_[id] =
                constant
                    ? graph_.add_constant(graph_[id].name, converted(*constant, DType::kFloat16))
-                   : append_node(graph_, "Cast", {id}, to(DType::kFloat16), reader.origins);
+                   : append_node(graph_, "Cast", {id}, cast_to(DType::kFloat16), reader.origins);
   }
 
   void widen(ValueId id) {
     const int64_t maker = id == kNoValue ? -1 : std::exchange(makers_[id], -1);
     if (maker < 0) return;
     graph_.nodes.push_back(
-        {"Cast", {halves_[id]}, {id}, to(DType::kFloat32), graph_.nodes[maker].origins});
+        {"Cast", {halves_[id]}, {id}, cast_to(DType::kFloat32), graph_.nodes[maker].origins});
   }
 
   Graph& graph_;

@@ -10,11 +10,6 @@
 #include "tune/duel.h"
 
 namespace burnish {
-namespace {
-
-Attributes cast_to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
-
-}  // namespace
 
 // Rewrites one graph, but not the bodies in it.
 class Variants::Writer {

@@ -10,6 +10,7 @@
 #include "base/timer.h"
 #include "gpu/provider_form.h"
 #include "ir/walk.h"
+#include "ir/weights.h"
 #include "optimize/gpu/job.h"
 #include "tune/race.h"
 

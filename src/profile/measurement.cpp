@@ -11,6 +11,7 @@
 #include "base/format.h"
 #include "base/thread_pool.h"
 #include "base/timer.h"
+#include "ir/weights.h"
 #include "ops/lowered.h"
 #include "ops/op.h"
 #include "optimize/source.h"
@@ -28,18 +29,15 @@ constexpr double kClockShare = 0.005;
 constexpr int kMostShifts = 64;
 constexpr size_t kMaxEvents = 100'000;
 
-double bytes_of(const Operand& operand) {
-  return static_cast<double>(element_count(operand.shape) * size_of(operand.dtype));
-}
-
 double count_bytes(const Node& node, const Workload& workload) {
   double written = 0;
-  for (const Operand& output : workload.outputs) written += bytes_of(output);
+  for (const Operand& output : workload.outputs) written += static_cast<double>(output.byte_size());
   // A Gather or a Slice reads only what it gives.
   const bool picks = op_of(node).kind == OpKind::kMovement;
   double read = 0;
   for (const Operand& input : workload.inputs) {
-    read += picks ? std::min(bytes_of(input), written) : bytes_of(input);
+    read += picks ? std::min(static_cast<double>(input.byte_size()), written)
+                  : static_cast<double>(input.byte_size());
   }
   return read + written;
 }

@@ -1,30 +1,20 @@
 // A profile as JSON, and as a trace. docs/profiler.md lists the keys.
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "burnish/version.h"
+#include "optimize/json.h"
 #include "optimize/report_view.h"
 #include "profile/profile_view.h"
 
 namespace burnish {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using documents::dump;
+using documents::Json;
+using documents::list_of;
 
 constexpr int kDeepestModule = 8;
-
-// Bytes that are not UTF-8 become U+FFFD.
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
-template <class Item, class Encode>
-Json list_of(const std::vector<Item>& items, const Encode& encode) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(encode(item));
-  return list;
-}
 
 Json with_line(Json json, const SourceLine& line) {
   const bool is_known = !line.file.empty();

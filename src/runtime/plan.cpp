@@ -28,10 +28,6 @@ constexpr size_t kMaxPrecomputedBytes = 4 << 20;
 // Beyond this, a tight arena takes too long to find for each new shape.
 constexpr size_t kMaxStepsToTighten = 4000;
 
-size_t byte_size(const Operand& operand) {
-  return element_count(operand.shape) * size_of(operand.dtype);
-}
-
 // Whether a Transpose moves only axes of size one.
 bool moves_nothing(const Node& node, std::span<const Type* const> inputs) {
   if (node.op != "Transpose") return false;
@@ -210,13 +206,13 @@ class Planner {
     }
     for (Fact& output : outputs) {
       // Before a kernel plans for it, which may take tables as long as its axes.
-      expect_allocatable(byte_size(output.operand));
-      output.buffer = add_buffer({Location::kArena}, byte_size(output.operand));
+      expect_allocatable(output.operand.byte_size());
+      output.buffer = add_buffer({Location::kArena}, output.operand.byte_size());
       workload.outputs.push_back(output.operand);
       uses.outputs.push_back(output.buffer);
     }
 
-    const auto is_empty = [](const Operand& operand) { return byte_size(operand) == 0; };
+    const auto is_empty = [](const Operand& operand) { return operand.byte_size() == 0; };
     if (std::ranges::all_of(workload.outputs, is_empty)) return;
     const Binding& binding = blueprint_.bindings[index];
     if (binding.kernel && std::ranges::none_of(workload.inputs, is_empty) &&
@@ -237,7 +233,7 @@ class Planner {
   bool precompute(const Step& step, const std::vector<const Fact*>& inputs,
                   std::vector<Fact>& outputs) {
     size_t bytes = precomputed_bytes_;
-    for (const Fact& output : outputs) bytes += byte_size(output.operand);
+    for (const Fact& output : outputs) bytes += output.operand.byte_size();
     if (bytes > kMaxPrecomputedBytes) return false;
     precomputed_bytes_ = bytes;
 
@@ -273,7 +269,7 @@ class Planner {
     const int slot = blueprint_.partition.slots[id];
     plan_.results.push_back({slot, result.operand.dtype, result.operand.shape});
     const Location home = {Location::kSlot, static_cast<size_t>(slot)};
-    const size_t bytes = byte_size(result.operand);
+    const size_t bytes = result.operand.byte_size();
     if (buffers_[result.buffer].location.kind == Location::kArena) {
       buffers_[result.buffer].location = home;
     } else if (bytes > 0) {

@@ -30,9 +30,7 @@ std::string spell_device(const std::string& text) {
 }
 
 std::string spell_layout(const std::string& text) {
-  std::string layout = lowercase(text);
-  if (layout != "auto" && layout != "plain") fail("'{}' is not a layout; use auto or plain", text);
-  return layout;
+  return is_plain_layout(text) ? "plain" : "auto";
 }
 
 std::string spell_step(const std::string& text) {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/format.h"
-#include "base/user_cache.h"
+#include "base/user.h"
 #include "tune/bank_file.h"
 
 namespace burnish {

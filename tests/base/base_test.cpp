@@ -9,9 +9,9 @@
 #include <csignal>
 #include <thread>
 
+#include "base/cgroup.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/quota.h"
 #include "base/thread_pool.h"
 #include "support/errors.h"
 #include "support/folder.h"

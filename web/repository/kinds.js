@@ -8,7 +8,7 @@ export const MODELS = {
   noun: "model",
   title: "Models",
   about: "The originals from which tasks start.",
-  contents: "ONNX, Caffe, TensorFlow or PyTorch",
+  contents: "A model's files, such as ONNX, Caffe, TensorFlow or PyTorch",
   hasSource: true,
 };
 

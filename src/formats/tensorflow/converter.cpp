@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fuzzing.h"
+#include "base/text.h"
 #include "ir/elements.h"
 #include "ops/evaluate.h"
 #include "ops/infer.h"
@@ -24,11 +25,6 @@ int64_t steps_for(const Vertex& vertex) {
   } catch (const Error&) {
     return 1;  // Converting it reports that, if it matters.
   }
-}
-
-template <size_t kCount>
-bool is_among(std::string_view op, const std::string_view (&ops)[kCount]) {
-  return std::ranges::find(ops, op) != std::end(ops);
 }
 
 // Their outputs are their inputs.

@@ -45,8 +45,8 @@ Json capabilities(const State& state) {
     answer["instance_types"].push_back(
         {{"name", type}, {"device", device_of(type)}, {"resource_groups", groups}});
   }
-  for (const std::string_view format : kModelFormats) {
-    answer["engine_versions"][std::string(format)] = state.engines.reading(format);
+  for (const std::string& format : model_formats()) {
+    answer["engine_versions"][format] = state.engines.reading(format);
   }
   return answer;
 }

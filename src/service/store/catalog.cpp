@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "formats/import.h"
 #include "optimize/words.h"
 #include "service/store/formats.h"
 #include "service/support/ids.h"
@@ -60,7 +61,7 @@ Json Catalog::add(const Json& request) {
     const fs::path folder =
         given.is_absolute() ? home_.places().resolve(given.parent_path()) : real.parent_path();
     const fs::path name = (given.is_absolute() ? given : real).filename();
-    if (name.stem() == "saved_model" && name.extension() != ".onnx") {
+    if (is_saved_model_file(name)) {
       return describe_files(entry, folder, home_.places().list(folder));
     }
     describe_files(entry, folder, {{{name, static_cast<int64_t>(fs::file_size(real))}}});

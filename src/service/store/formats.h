@@ -11,9 +11,8 @@
 
 namespace burnish::service {
 
-constexpr std::string_view kModelFormats[] = {"onnx",        "caffe",     "tensorflow",
-                                              "saved_model", "pytorch",   "detectron2",
-                                              "mmdetection", "diffusers", "burnish"};
+// The importers' formats, and those that are exported first or need no importing.
+std::vector<std::string> model_formats();
 
 struct FoundFile {
   // Within the folder, which is "." itself.

@@ -16,8 +16,7 @@ namespace burnish::service {
 
 Engine Engine::own() {
   static const fs::path path = fs::read_symlink("/proc/self/exe");
-  return {
-      BURNISH_VERSION, BURNISH_VERSION, path, {std::begin(kModelFormats), std::end(kModelFormats)}};
+  return {BURNISH_VERSION, BURNISH_VERSION, path, model_formats()};
 }
 
 Engine Engine::at(const fs::path& path) {

@@ -1,6 +1,8 @@
-#include "base/quota.h"
+#include "base/cgroup.h"
 
 #include <fstream>
+
+#include "base/text.h"
 
 namespace burnish {
 namespace {
@@ -20,23 +22,31 @@ std::optional<double> quota_of(const std::string& folder, bool is_unified) {
 
 }  // namespace
 
-std::optional<double> cpu_quota(const std::string& root) {
-  std::optional<double> least;
+std::vector<Cgroup> cgroups_of(const std::string& controller, const std::string& root) {
+  std::vector<Cgroup> found;
   std::ifstream groups(root + "/proc/self/cgroup");
   // A line is "NUMBER:CONTROLLER,...:PATH". That of version 2 names no controller.
   for (std::string number, controllers, group; std::getline(groups, number, ':') &&
                                                std::getline(groups, controllers, ':') &&
                                                std::getline(groups, group);) {
     const bool is_unified = controllers.empty();
-    const bool has_cpu = is_unified || ("," + controllers + ",").find(",cpu,") != std::string::npos;
-    if (!has_cpu || !group.starts_with('/')) continue;
+    const bool applies = is_unified || has_part("," + controllers + ",", "," + controller + ",");
+    if (!applies || !group.starts_with('/')) continue;
     // A container may have its own group mounted at the top, and no folder at its path.
-    const std::string top = root + (is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    const std::string top = root + "/sys/fs/cgroup" + (is_unified ? "" : "/" + controller);
     for (;; group.resize(group.rfind('/'))) {
-      const std::optional<double> quota = quota_of(top + group, is_unified);
-      if (quota && (!least || quota < least)) least = quota;
+      found.push_back({top + group, is_unified});
       if (group.empty()) break;
     }
+  }
+  return found;
+}
+
+std::optional<double> cpu_quota(const std::string& root) {
+  std::optional<double> least;
+  for (const Cgroup& group : cgroups_of("cpu", root)) {
+    const std::optional<double> quota = quota_of(group.folder, group.is_unified);
+    if (quota && (!least || quota < least)) least = quota;
   }
   return least;
 }
