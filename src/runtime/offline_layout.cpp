@@ -12,7 +12,7 @@ namespace burnish {
 uint64_t checksum_with_avx2(const void* data, size_t size);
 
 uint64_t checksum(std::string_view bytes) {
-  static const bool has_avx2 = supported_isas().back() >= Isa::kAvx2;
+  static const bool has_avx2 = active_isa() >= Isa::kAvx2;
   return (has_avx2 ? checksum_with_avx2 : XXH3_64bits)(bytes.data(), bytes.size());
 }
 

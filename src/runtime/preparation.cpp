@@ -1,5 +1,6 @@
 #include "runtime/preparation.h"
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <vector>
@@ -30,13 +31,13 @@ void release_weights(const Site& site) {
 }
 
 // As parallel_for over `nodes`, for a body that may throw. The rest are then left out.
-void share_out(const std::vector<size_t>& nodes, int threads,
-               const std::function<void(size_t node, int thread)>& body) {
+void share_out(std::span<const size_t> nodes, int threads,
+               const std::function<void(size_t)>& body) {
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure;
-  parallel_for(std::ssize(nodes), threads, [&](int64_t index, int thread) {
+  parallel_for(std::ssize(nodes), threads, [&](int64_t index, int) {
     try {
-      if (!has_failed) body(nodes[index], thread);
+      if (!has_failed) body(nodes[index]);
     } catch (...) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
@@ -64,8 +65,7 @@ void prepare_kernels(std::span<Binding> bindings, std::span<const Site> sites,
   const bool is_large = !spares_memory && total >= 2 * kHugePage;
 
   Slab slab;
-  const auto prepare = [&](size_t node, int thread) {
-    if (tick && thread == 0) tick();
+  const auto prepare = [&](size_t node) {
     // Packing may do arithmetic, whose results must not depend on which thread did it.
     const FlushDenormals mode;
     Binding& binding = bindings[node];
@@ -73,8 +73,18 @@ void prepare_kernels(std::span<Binding> bindings, std::span<const Site> sites,
                    is_large ? &slab : nullptr);
     if (binding.tactic && binding.tactic->packings) release_weights(sites[node]);
   };
-  share_out(light, is_large ? usable_cores() : 1, prepare);
-  for (const size_t node : heavy) prepare(node, 0);
+  // Ticks come between batches, when no worker holds a lock: the user's callback may fork.
+  const auto prepare_all = [&](std::span<const size_t> nodes, int threads) {
+    const size_t batch = !tick ? nodes.size() : threads > 1 ? 8 * threads : 1;
+    for (size_t first = 0; first < nodes.size(); first += batch) {
+      if (tick) tick();
+      share_out(nodes.subspan(first, std::min(batch, nodes.size() - first)), threads, prepare);
+    }
+  };
+  // Each thread that allocates reserves 64 MB of addresses, which `ulimit -v` counts.
+  constexpr int kMostPackers = 8;
+  prepare_all(light, is_large ? std::min(usable_cores(), kMostPackers) : 1);
+  prepare_all(heavy, 1);
 }
 
 }  // namespace burnish

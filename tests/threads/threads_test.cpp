@@ -117,11 +117,27 @@ TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
 
 // Enough weights for the layers to be packed side by side, and one that is packed by all threads.
 Graph heavy_layers() {
-  std::string text = "input x0: float32[3,256]\n const last: float32[256,16400]\n";
-  for (int i = 0; i < 24; ++i) {
-    text += cat("const w{0}: float32[256,256]\n y{0} = MatMul(x0, w{0})\n output y{0}\n", i);
+  std::string text = R"(
+      input x: float32[3,256]
+      input image: float32[1,24,6,6]
+      const last: float32[256,16400]
+      y = MatMul(x, last)
+      output y)";
+  for (int i = 0; i < 16; ++i) {
+    text += cat(R"(
+      const dense{0}: float32[256,256]
+      const full{0}: float32[32,24,3,3]
+      const mix{0}: float32[48,32,1,1]
+      const each{0}: float32[48,1,3,3]
+      y{0} = MatMul(x, dense{0})
+      a{0} = Conv(image, full{0}) {{pads=[1,1,1,1]}}
+      b{0} = Conv(a{0}, mix{0})
+      z{0} = Conv(b{0}, each{0}) {{group=48}}
+      output y{0}
+      output z{0})",
+                i);
   }
-  return typed_graph(text + "y = MatMul(x0, last)\n output y");
+  return typed_graph(text);
 }
 
 TEST(Packing, SideBySideGivesEachLayerItsOwnWeights) {
@@ -131,7 +147,7 @@ TEST(Packing, SideBySideGivesEachLayerItsOwnWeights) {
   Session session(std::make_shared<const Program>(graph, Schedule(), kThreads));
   const auto& results = session.run(inputs);
   for (size_t i = 0; i < expected.size(); ++i)
-    EXPECT_LE(worst_error(results[i], expected[i]), 1e-4);
+    EXPECT_LT(relative_error(results[i], expected[i]), 1e-5);
 }
 
 TEST(Packing, TicksOnTheCallersThreadAndStopsIfThatThrows) {
