@@ -225,6 +225,7 @@ class Block : public Kernel {
 
 }  // namespace
 
-const Tactic kConvBlock = {.name = "conv_block", .fit = Block::fit, .prepare = make_kernel<Block>};
+const Tactic kConvBlock = {
+    .name = "conv_block", .version = 2, .fit = Block::fit, .prepare = make_kernel<Block>};
 
 }  // namespace burnish
