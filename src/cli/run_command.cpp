@@ -34,8 +34,9 @@ Model open_model(const Arguments& arguments, Options& options, std::vector<std::
   const Source source = arguments.source();
   files = {source.path()};
   options.notice = show_notice;
-  const bool as_it_is = options.level == Level::kLossless && options.inputs.empty() &&
-                        options.outputs.empty() && options.disabled_passes.empty();
+  const bool as_it_is = options.level == Level::kLossless && !options.max_error &&
+                        options.inputs.empty() && options.outputs.empty() &&
+                        options.disabled_passes.empty();
   if (as_it_is && is_offline_file(source.path()) &&
       (!arguments.names_device || is_for(options.device, open_source(source, {})))) {
     return Model::load(source.path(), options.threads);

@@ -1,7 +1,8 @@
 #include "optimize/build.h"
-#include "ir/weights.h"
 
 #include <utility>
+
+#include "ir/weights.h"
 
 namespace burnish {
 

@@ -260,7 +260,10 @@ def test_a_raw_file_takes_the_stated_shape_and_no_guess(make_case, flags, status
 
 def test_convert_and_run_take_the_flags_of_optimize_that_apply():
     assert "Wrote" in burnish("convert", "net.onnx", "--reload").stdout
-    assert "median" in burnish("run", "net.onnx", "--level=int8", "--max_error=0.5").stdout
+    np.save("x.npy", noise(1, 3, 16, 16))
+    line = ["run", "net.burnish", "--level=int8", "--calib-data=x.npy"]
+    assert "left lossless" in burnish(*line, "--max_error=5e-6").stderr
+    assert "left lossless" not in burnish(*line, "--max_error=0.5").stderr
 
 
 def test_run_names_the_flag_for_the_sizes_that_it_assumed():
