@@ -25,7 +25,7 @@
 namespace burnish {
 namespace {
 
-constexpr int kRuns = 5;
+constexpr int kRuns = 9;
 
 // The times of the tasks of one parallel_for.
 struct Batch {
@@ -77,15 +77,27 @@ struct Times {
   double elapsed = 0;
 };
 
-void show_split(const OfflineModel& model, const TensorMap& named, int threads) {
-  Session session(std::make_shared<const Program>(model.graph, model.schedule, threads));
+// The steps for each number of threads. These take turns, since the machine's speed drifts.
+std::map<int, std::vector<TimedStep>> time_plans(const OfflineModel& model,
+                                                 const TensorMap& named) {
   const std::vector<Tensor> inputs = conform_inputs(model.graph, named);
-  std::vector<TimedStep> steps = time_steps(session, inputs);
-  for (int run = 1; run < kRuns; ++run) {
-    const std::vector<TimedStep> again = time_steps(session, inputs);
-    for (size_t i = 0; i < steps.size(); ++i) steps[i].keep_least(again[i]);
+  std::map<int, Session> sessions;
+  for (const int threads : {1, usable_cores()}) {
+    sessions.try_emplace(threads,
+                         std::make_shared<const Program>(model.graph, model.schedule, threads));
   }
+  std::map<int, std::vector<TimedStep>> least;
+  for (int run = 0; run < kRuns; ++run) {
+    for (auto& [threads, session] : sessions) {
+      const std::vector<TimedStep> now = time_steps(session, inputs);
+      std::vector<TimedStep>& steps = least.try_emplace(threads, now).first->second;
+      for (size_t i = 0; i < steps.size(); ++i) steps[i].keep_least(now[i]);
+    }
+  }
+  return least;
+}
 
+void show_split(int threads, const std::vector<TimedStep>& steps) {
   Times whole;
   std::map<std::string, Times> by_tactic;
   for (const TimedStep& step : steps) {
@@ -137,8 +149,9 @@ int main(int count, char** arguments) try {
   const burnish::OfflineModel model = burnish::read_offline_model(arguments[1]);
   burnish::TensorMap inputs;
   for (auto& [name, tensor] : burnish::read_tensors(arguments[2])) inputs.emplace(name, tensor);
-  for (const int threads : {1, burnish::usable_cores()})
-    burnish::show_split(model, inputs, threads);
+  for (const auto& [threads, steps] : burnish::time_plans(model, inputs)) {
+    burnish::show_split(threads, steps);
+  }
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
