@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <latch>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -88,31 +89,38 @@ Tensors run_step(const Step& step, const Trial& trial) {
   return results;
 }
 
+// Notes in `was_shared`, by name, each tactic that runs and whether it has had helpers.
+void check_tactics(Trial& trial, Isa isa, std::map<std::string_view, bool>& was_shared) {
+  const Site site = trial.site(isa);
+  const Workload workload = trial.workload(kThreads);
+  for (const Tactic* tactic : eligible_tactics(site, {})) {
+    const auto kernel = tactic->prepare(site, settle(packing_knobs(*tactic, site)));
+    const Step step = kernel->plan(workload, settle(kernel->knobs(workload)));
+    if (!step.run) continue;
+    take_widest_team();
+    const Tensors results = run_step(step, trial);
+    was_shared[tactic->name] |= take_widest_team() > 1;
+    for (size_t i = 0; i < results.size(); ++i) {
+      ASSERT_LE(worst_error(results[i], trial.expected()[i]), trial.tolerance(*tactic))
+          << tactic->name << " on " << to_string(isa);
+    }
+  }
+}
+
 TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
-  std::set<std::string_view> shared;
+  std::map<std::string_view, bool> was_shared;
   for (const Family& family : kFamilies) {
     for (const Case& source : family.cases()) {
+      SCOPED_TRACE(source.text);
       Trial trial(source);
-      const Site site = trial.site(active_isa());
-      const Workload workload = trial.workload(kThreads);
-      for (const Tactic* tactic : eligible_tactics(site, {})) {
-        const auto kernel = tactic->prepare(site, settle(packing_knobs(*tactic, site)));
-        const Step step = kernel->plan(workload, settle(kernel->knobs(workload)));
-        if (!step.run) continue;
-        take_widest_team();
-        const Tensors results = run_step(step, trial);
-        if (take_widest_team() > 1) shared.insert(tactic->name);
-        for (size_t i = 0; i < results.size(); ++i) {
-          ASSERT_LE(worst_error(results[i], trial.expected()[i]), trial.tolerance(*tactic))
-              << tactic->name << " on\n"
-              << source.text;
-        }
+      for (const Isa isa : supported_isas()) {
+        ASSERT_NO_FATAL_FAILURE(check_tactics(trial, isa, was_shared));
       }
     }
   }
-  for (const Tactic* tactic : all_tactics()) {
-    EXPECT_TRUE(shared.contains(tactic->name)) << tactic->name << " was never shared out";
-  }
+  // A build without vectors has no use for a few.
+  EXPECT_GT(was_shared.size(), all_tactics().size() - 4);
+  for (const auto& [name, shared] : was_shared) EXPECT_TRUE(shared) << name << " was never shared";
 }
 
 // Enough weights for the layers to be packed side by side, and one that is packed by all threads.
