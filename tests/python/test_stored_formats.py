@@ -94,9 +94,12 @@ def holds(now, then):
     return now == then
 
 
-def test_a_model_that_was_tuned_elsewhere_keeps_its_threads():
+def test_a_model_that_was_tuned_elsewhere_keeps_its_threads_and_answers():
     with pytest.warns(UserWarning, match=r"tuned for another CPU \(an imaginary CPU"):
-        assert burnish.load(STORED / "version1.burnish").threads == 1
+        model = burnish.load(STORED / "version1.burnish")
+    assert model.threads == 1
+    with np.load(STORED / "version1.npz") as known:
+        np.testing.assert_allclose(model(known["image"]), known["logits"], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:this model")

@@ -89,8 +89,8 @@ Tensors run_step(const Step& step, const Trial& trial) {
   return results;
 }
 
-// Notes in `was_shared`, by name, each tactic that runs and whether it has had helpers.
-void check_tactics(Trial& trial, Isa isa, std::map<std::string_view, bool>& was_shared) {
+// Counts in `shared`, for each tactic that runs, the cases in which it has had helpers.
+void check_tactics(Trial& trial, Isa isa, std::map<std::string_view, int>& shared) {
   const Site site = trial.site(isa);
   const Workload workload = trial.workload(kThreads);
   for (const Tactic* tactic : eligible_tactics(site, {})) {
@@ -99,7 +99,7 @@ void check_tactics(Trial& trial, Isa isa, std::map<std::string_view, bool>& was_
     if (!step.run) continue;
     take_widest_team();
     const Tensors results = run_step(step, trial);
-    was_shared[tactic->name] |= take_widest_team() > 1;
+    shared[tactic->name] += take_widest_team() > 1 ? 1 : 0;
     for (size_t i = 0; i < results.size(); ++i) {
       ASSERT_LE(worst_error(results[i], trial.expected()[i]), trial.tolerance(*tactic))
           << tactic->name << " on " << to_string(isa);
@@ -108,16 +108,25 @@ void check_tactics(Trial& trial, Isa isa, std::map<std::string_view, bool>& was_
 }
 
 TEST(SixtyFourThreads, GiveEveryTacticsAnswers) {
-  std::map<std::string_view, bool> was_shared;
+  std::map<Isa, std::map<std::string_view, int>> by_isa;
   for (const Family& family : kFamilies) {
     for (const Case& source : family.cases()) {
       SCOPED_TRACE(source.text);
       Trial trial(source);
       for (const Isa isa : supported_isas()) {
-        ASSERT_NO_FATAL_FAILURE(check_tactics(trial, isa, was_shared));
+        ASSERT_NO_FATAL_FAILURE(check_tactics(trial, isa, by_isa[isa]));
       }
     }
   }
+  std::map<std::string_view, bool> was_shared;
+  int shared_here = 0;
+  for (const auto& [isa, counts] : by_isa) {
+    for (const auto& [name, count] : counts) {
+      was_shared[name] |= count > 0;
+      if (isa == active_isa()) shared_here += count;
+    }
+  }
+  EXPECT_GT(shared_here, 100);
   // A build without vectors has no use for a few.
   EXPECT_GT(was_shared.size(), all_tactics().size() - 4);
   for (const auto& [name, shared] : was_shared) EXPECT_TRUE(shared) << name << " was never shared";
