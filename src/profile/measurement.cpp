@@ -36,8 +36,8 @@ double count_bytes(const Node& node, const Workload& workload) {
   const bool picks = op_of(node).kind == OpKind::kMovement;
   double read = 0;
   for (const Operand& input : workload.inputs) {
-    read += picks ? std::min(static_cast<double>(input.byte_size()), written)
-                  : static_cast<double>(input.byte_size());
+    const auto bytes = static_cast<double>(input.byte_size());
+    read += picks ? std::min(bytes, written) : bytes;
   }
   return read + written;
 }
